@@ -6,7 +6,7 @@ SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: help run demo test test-valkey campaign valkey check-deploy redis node chromium bubblewrap
+.PHONY: help run demo test test-valkey campaign bench valkey check-deploy redis node chromium bubblewrap
 
 help:
 	@echo "make run    Run the service"
@@ -14,6 +14,7 @@ help:
 	@echo "make test   Run the linters, the type checker and the tests"
 	@echo "make test-valkey   Run the tests that need Valkey"
 	@echo "make campaign   Run the long fault campaign, for about ten minutes"
+	@echo "make bench   Measure speed and memory; ONLY=NAME for one benchmark"
 	@echo "make check-deploy   Validate deploy/, and rehearse the image without a container engine"
 
 run demo: .venv/installed redis
@@ -33,6 +34,9 @@ test-valkey: .venv/installed-dev redis valkey
 SEED ?= 1
 campaign: .venv/installed-dev redis
 	$(BIN)/python -m tests.campaign --seed $(SEED)
+
+bench: .venv/installed-dev redis
+	$(BIN)/python -m benchmarks $(ONLY)
 
 check-deploy: .venv/installed-dev redis
 	deploy/check.sh
