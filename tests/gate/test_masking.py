@@ -170,6 +170,13 @@ def test_configured_secrets_are_hidden_in_each_spelling():
     assert masker.text("redis-cli AUTH redis") == f"redis-cli AUTH {MASK}"
 
 
+def test_a_secret_that_is_added_later_is_hidden_in_a_key_seen_before():
+    masker = Masker()
+    assert masker.value({"swordfish": 1}) == {"swordfish": 1}
+    masker.add("swordfish")
+    assert masker.value({"swordfish": 1}) == {MASK: 1}
+
+
 @pytest.mark.parametrize(
     "unit",
     [

@@ -19,11 +19,15 @@ _CONTENT_KEYS = frozenset({"value", "key", "data", "old", "new", "current"})
 # A shorter configured secret is hidden only as a whole word, or `redis` would take a bite out of `redis-cli`.
 _DISTINCTIVE_LENGTH = 8
 _OPTION = re.compile(r"--?[\w-]+")
+_NOT_TEXT = frozenset({int, float, bool, type(None)})
+_MOST_KEPT_KEYS, _LONGEST_KEPT_KEY = 4096, 64
 
 
 class Masker:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._known: dict[str, re.Pattern[str]] = {}
+        # Keys that neither hold nor name a secret. The same few come again and again.
+        self._plain_keys: set[str] = set()
         for secret in secrets:
             self.add(secret)
 
@@ -36,9 +40,10 @@ class Masker:
         patterns = {each: re.compile(f"(?<!{edge}){re.escape(each)}(?!{edge})") for each in spellings}
         # Replaced, not changed, since another thread may be logging.
         self._known = self._known | patterns
+        self._plain_keys = set()
 
     def text(self, text: str) -> str:
-        if not self._may_hold_secret(text):
+        if not (text and self._may_hold_secret(text)):
             return text
         return self._masked(text, None, Uses([text]))
 
@@ -48,11 +53,31 @@ class Masker:
 
     def value(self, value: Any) -> Any:
         """A masked copy of a JSON value."""
+        if type(value) is dict and self._is_plain(value):
+            return value.copy()
         # One argument can run another, as a command does with its environment, so the call is read as a whole.
         return self._copy(value, None, Uses(_strings(value)))
 
     def finds_secret(self, value: Any) -> bool:
         return list(_leaves(self.value(value))) != list(_leaves(value))
+
+    def _is_plain(self, mapping: dict[Any, Any]) -> bool:
+        """Flat, with no sign of a secret, as most arguments are."""
+        for key, item in mapping.items():
+            if type(key) is not str or not self._is_plain_key(key):
+                return False
+            if type(item) not in _NOT_TEXT and (type(item) is not str or self._may_hold_secret(item)):
+                return False
+        return True
+
+    def _is_plain_key(self, key: str) -> bool:
+        plain_keys = self._plain_keys
+        if key in plain_keys:
+            return True
+        is_plain = key not in _CONTENT_KEYS and not self._may_hold_secret(key) and not names_secret(key)
+        if is_plain and len(key) <= _LONGEST_KEPT_KEY and len(plain_keys) < _MOST_KEPT_KEYS:
+            plain_keys.add(key)
+        return is_plain
 
     def _may_hold_secret(self, text: str) -> bool:
         for secret in self._known:
@@ -77,10 +102,10 @@ class Masker:
         """`name` is the secret's name that the value stands under, if any."""
         if isinstance(value, str):
             return self._masked(value, name, uses) if name or self._may_hold_secret(value) else value
-        if isinstance(value, Mapping):
-            return self._copy_mapping(value, name, uses)
         if isinstance(value, list | tuple):
             return [self._copy(item, each, uses) for item, each in zip(value, _item_names(value, name), strict=True)]
+        if type(value) not in _NOT_TEXT and isinstance(value, Mapping):
+            return self._copy_mapping(value, name, uses)
         # A PIN. Smaller numbers are counts, and so is any number of `tokens`.
         is_pin = name and type(value) is int and value >= 1000 and not name.lower().endswith("tokens")
         return MASK if is_pin else value
@@ -88,6 +113,9 @@ class Masker:
     def _copy_mapping(self, mapping: Mapping[Any, Any], name: str | None, uses: Uses) -> dict[Any, Any]:
         copy: dict[Any, Any] = {}
         for number, (key, item) in enumerate(mapping.items(), 1):
+            if type(key) is str and self._is_plain_key(key):
+                copy[key] = self._copy(item, None, uses)
+                continue
             shown = self._copy(key, None, uses) if isinstance(key, str) else key
             # Two keys that mask alike must not become one, or an argument would vanish.
             while shown != key and (shown in copy or shown in mapping):

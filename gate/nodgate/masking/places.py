@@ -11,7 +11,7 @@ from nodgate.masking.values import Span, read_value
 
 # These three are searched for in lower-case text, which is several times faster than ignoring case.
 _LEAD_IN_HINT = re.compile("bearer|identified|-(?:u|p|a )")
-_HINT = re.compile(f"{ENDINGS}|://|{_LEAD_IN_HINT.pattern}")
+_HINT = re.compile(f"{ENDINGS}|{_LEAD_IN_HINT.pattern}")
 _NAMED = re.compile(
     rf"""(?:{ENDINGS})s?(?P<closed>\\{{0,3}}["']\]?)?
          (?P<sign>=(?![\s=]) | [ \t]{{1,40}}(?:=>?|:=)[ \t]{{0,8}} | :[ \t]{{0,40}} | [ ]{{1,8}})
@@ -53,7 +53,7 @@ class Stretches:
 
 
 def may_hold_place(text: str) -> bool:
-    return bool(_HINT.search(text.lower()))
+    return bool(_HINT.search(text.lower())) or ("@" in text and "://" in text)
 
 
 def hosts(text: str) -> Stretches:

@@ -35,7 +35,7 @@ _WORD_CHARACTERS = bytes(ord("w") if chr(code).isalnum() or chr(code) in "_-" el
 
 def may_hold_shape(text: str) -> bool:
     """Every shape has a long word in it, and this finds one many times faster than a pattern does."""
-    return b"w" * 16 in text.encode("ascii", "replace").translate(_WORD_CHARACTERS)
+    return len(text) >= 16 and b"w" * 16 in text.encode("ascii", "replace").translate(_WORD_CHARACTERS)
 
 
 def shaped_spans(text: str) -> Iterator[Span]:
