@@ -2,6 +2,7 @@
 
 import posixpath
 import shlex
+from collections.abc import Mapping
 from typing import Any, Protocol
 
 from nodgate import facts
@@ -36,6 +37,18 @@ class SecretFinder(Protocol):
     def finds_secret(self, value: Any, /) -> bool: ...
 
 
+def plain_subject(arguments: Mapping[str, Any], tool: Profile) -> str | None:
+    """For a tool that is neither a shell nor a file tool."""
+    if paths := facts.strings(arguments, ("path", "file_path")):
+        return posixpath.normpath(paths[0]) if len(paths) == 1 else None
+    own = (tool.argument,) if tool.argument and tool.kind is not Kind.MODE else ()
+    named = facts.strings(arguments, (*own, "url", "target"))
+    if len(set(named)) != 1 or ".." in named[0].lower().replace("%2e", "."):
+        return None
+    method = arguments.get("method")
+    return f"{method.upper()} {named[0]}" if isinstance(method, str) else named[0]
+
+
 class ArgumentReader:
     def __init__(self, call: Call, tool: Profile, host: HostFiles, masker: SecretFinder) -> None:
         self._arguments = call.arguments
@@ -62,7 +75,7 @@ class ArgumentReader:
         elif kind in _ACCESS:
             self._file_tool(kind)
         else:
-            self._reading.subject = self._plain_subject()
+            self._reading.subject = plain_subject(self._arguments, self._tool)
             self._reading.add(self._plain_finding(kind))
 
     def _strings(self, names: tuple[str, ...]) -> list[str]:
@@ -130,16 +143,6 @@ class ArgumentReader:
         for place in (absolute(path, self._folder, self._files.host.home), self._files.resolved(path)):
             if place:
                 self._reading.parts.add((place, place.removeprefix(f"{self._folder}/")))
-
-    def _plain_subject(self) -> str | None:
-        if paths := facts.strings(self._arguments, ("path", "file_path")):
-            return posixpath.normpath(paths[0]) if len(paths) == 1 else None
-        names = ("url", "target")
-        named = facts.strings(self._arguments, names) if self._tool.kind is Kind.MODE else self._strings(names)
-        if len(set(named)) != 1 or ".." in named[0].lower().replace("%2e", "."):
-            return None
-        method = self._arguments.get("method")
-        return f"{method.upper()} {named[0]}" if isinstance(method, str) else named[0]
 
     def _plain_finding(self, kind: Kind | None) -> rules.Finding | None:
         if kind is Kind.HTTP:

@@ -7,7 +7,7 @@ from nodgate.call import Call, Category, PermissionMode, Risk
 from nodgate.masking import Masker
 from nodgate.policy import rules
 from nodgate.policy.allow_list import AllowList, entry_for
-from nodgate.policy.arguments import ArgumentReader, SecretFinder
+from nodgate.policy.arguments import ArgumentReader, SecretFinder, plain_subject
 from nodgate.policy.files import HostFiles
 from nodgate.policy.host import Host
 from nodgate.policy.knowledge.tool_kinds import SCENE_ARGUMENTS, Kind
@@ -21,15 +21,17 @@ from nodgate.verdict import Reason
 
 _NO_HOST = Host()
 _NO_LIST = AllowList()
+_UNREAD = Reading()
 _RISKS = (Risk.READ_ONLY, Risk.ORDINARY, Risk.ORDINARY, Risk.DANGEROUS, Risk.FORBIDDEN)
 _OPEN_TO_MEMBERS = (None, Kind.HTTP, Kind.OPEN_URL, Kind.MODE, Kind.SQL)
 _LONGEST_TOOL_NAME = 1024
 
+_as_json = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode
 _Outcome = tuple[Action, Reason | None, Rule | None]
 
 
 class Policy:
-    """Does no I/O and keeps nothing from one call to the next, so any thread may use it."""
+    """Does no I/O, and no call changes the ruling on another, so any thread may use it."""
 
     def __init__(self, settings: GateSettings, host: Host = _NO_HOST, masker: SecretFinder | None = None) -> None:
         self._settings = settings
@@ -49,17 +51,19 @@ class Policy:
         tool = self._profile(call.tool)
         if refusal := tool.refusal or _ceiling(call, tool):
             return Ruling(Risk.FORBIDDEN, None, Action.DENY, (refusal,), tool.local_name, Reason.NOT_PERMITTED)
-        reading = ArgumentReader(call, tool, self._host, self._masker).read()
-        findings = _findings(call, tool, reading)
-        level, category = findings[0].level, findings[0].category
-        action, reason, decider = self._outcome(call, findings[0], reading, allow_list)
-        cited = tuple(finding.rule for finding in findings if finding.level >= min(level, Level.ALWAYS_CONFIRMED))
-        grantable = action is Action.CONFIRM and level is Level.ORDINARY and call.trust is not Trust.GROUP_MEMBER
-        entry = entry_for(call.tool, _subject(call, reading)) if grantable else None
+        # No rule reads the arguments of a tool that has no kind.
+        reading = ArgumentReader(call, tool, self._host, self._masker).read() if tool.kind else _UNREAD
+        found = (*tool.findings, *reading.findings.values())
+        marks = (call.risk, call.category, call.follows_denial, call.tainted and tool.reaches_out)
+        gravest, cited = _weighed(found, tool.risk, tool.guessed, *marks)
+        action, reason, decider = self._outcome(call, tool, gravest, reading, allow_list)
+        level, entry = gravest.level, None
+        if level is Level.ORDINARY and action is Action.CONFIRM and call.trust is not Trust.GROUP_MEMBER:
+            entry = entry_for(call.tool, _subject(call, tool, reading))
         cited = (decider, *cited) if decider else cited
-        return Ruling(_RISKS[level], category, action, cited, tool.local_name, reason, entry)
+        return Ruling(_RISKS[level], gravest.category, action, cited, tool.local_name, reason, entry)
 
-    def _outcome(self, call: Call, gravest: Finding, reading: Reading, allow_list: AllowList) -> _Outcome:
+    def _outcome(self, call: Call, tool: Profile, gravest: Finding, reading: Reading, listed: AllowList) -> _Outcome:
         if gravest.level is Level.READ_ONLY:
             return Action.ALLOW, Reason.SAFE_ALLOWED, None
         if gravest.level is Level.FORBIDDEN:
@@ -68,7 +72,7 @@ class Policy:
             return Action.DENY, Reason.FUNDS_DISABLED, rules.FUNDS_OFF
         if _RISKS[gravest.level] in call.barred:
             return Action.DENY, Reason.NO_APPROVAL, rules.BARRED
-        if gravest.level is Level.ORDINARY and (allowed := self._unasked(call, reading, allow_list)):
+        if gravest.level is Level.ORDINARY and (allowed := self._unasked(call, tool, reading, listed)):
             return allowed
         if call.scene.kind is SceneKind.LIVE:
             return Action.DENY, Reason.NO_APPROVAL, rules.LIVE_SCENE
@@ -80,14 +84,14 @@ class Policy:
             )
         return Action.CONFIRM, None, rules.GROUP_MEMBER if call.trust is Trust.GROUP_MEMBER else None
 
-    def _unasked(self, call: Call, reading: Reading, allow_list: AllowList) -> _Outcome | None:
+    def _unasked(self, call: Call, tool: Profile, reading: Reading, allow_list: AllowList) -> _Outcome | None:
         if call.trust is Trust.GROUP_MEMBER:
             return None
         if call.mode is PermissionMode.ALWAYS_ALLOW:
             return Action.ALLOW, Reason.MODE_ALLOWED, rules.ALWAYS_ALLOW
         if call.skill in allow_list.skills:
             return Action.ALLOW, Reason.LIST_ALLOWED, rules.LISTED_SKILL
-        if _is_listed(call, reading, allow_list):
+        if _is_listed(call, tool, reading, allow_list):
             return Action.ALLOW, Reason.LIST_ALLOWED, rules.LISTED
         if (call.approval_mode or self._settings.exec_approval_mode) == "bypass":
             return Action.ALLOW, Reason.BYPASS_ALLOWED, rules.BYPASS
@@ -103,33 +107,43 @@ def _ceiling(call: Call, tool: Profile) -> Rule | None:
     return rules.ABOVE_CEILING if elsewhere or tool.kind not in _OPEN_TO_MEMBERS else None
 
 
-def _findings(call: Call, tool: Profile, reading: Reading) -> list[Finding]:
-    """All that speaks about the call, the gravest first. Never empty."""
-    found = [*tool.findings, *reading.findings.values()]
-    if call.category or call.risk in (Risk.DANGEROUS, Risk.FORBIDDEN):
-        found.append(rules.declared(call.category or Category.CUSTOM))
-    declared = (call.risk, tool.risk)
-    if Risk.ORDINARY in declared or ((tool.guessed or not found) and Risk.READ_ONLY not in declared):
+@lru_cache(maxsize=1024)
+def _weighed(
+    findings: tuple[Finding, ...],
+    tool_risk: Risk | None,
+    guessed: bool,
+    risk: Risk | None,
+    category: Category | None,
+    follows_denial: bool,
+    tainted: bool,
+) -> tuple[Finding, tuple[Rule, ...]]:
+    """The gravest of all that speaks about a call, and the rules to cite. Most calls repeat a few combinations."""
+    found = list(findings)
+    if category or risk in (Risk.DANGEROUS, Risk.FORBIDDEN):
+        found.append(rules.declared(category or Category.CUSTOM))
+    declared = (risk, tool_risk)
+    if Risk.ORDINARY in declared or ((guessed or not found) and Risk.READ_ONLY not in declared):
         found.append(rules.UNDESCRIBED)
     found = found or [rules.DECLARED_READ_ONLY]
-    if call.follows_denial and any(finding.level is not Level.READ_ONLY for finding in found):
+    if follows_denial and any(finding.level is not Level.READ_ONLY for finding in found):
         found.append(rules.FOLLOWS_DENIAL)
-    if call.tainted and tool.reaches_out:
+    if tainted:
         found.append(rules.TAINTED)
-    return sorted(found, key=lambda finding: (-finding.level, finding.category is Category.CUSTOM))
+    found.sort(key=lambda finding: (-finding.level, finding.category is Category.CUSTOM))
+    least_cited = min(found[0].level, Level.ALWAYS_CONFIRMED)
+    return found[0], tuple(finding.rule for finding in found if finding.level >= least_cited)
 
 
-def _subject(call: Call, reading: Reading) -> str:
-    if reading.subject is not None:
-        return reading.subject
-    return json.dumps(dict(call.arguments), sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+def _subject(call: Call, tool: Profile, reading: Reading) -> str:
+    subject = reading.subject if tool.kind else plain_subject(call.arguments, tool)
+    return _as_json(dict(call.arguments)) if subject is None else subject
 
 
-def _is_listed(call: Call, reading: Reading, allow_list: AllowList) -> bool:
+def _is_listed(call: Call, tool: Profile, reading: Reading, allow_list: AllowList) -> bool:
     globs = allow_list.subjects_for(call.tool)
     if not globs or None in globs:
         return bool(globs)
-    subject = _subject(call, reading)
+    subject = _subject(call, tool, reading)
     patterns = [glob for glob in globs if glob]
     # An entry with no wildcard names the whole call, so it cannot carry a second command through.
     if any(glob.is_exactly(subject) for glob in patterns):

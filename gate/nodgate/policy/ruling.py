@@ -1,7 +1,7 @@
 """What the policy says about a call, and why."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from nodgate.call import Category, Risk
 from nodgate.verdict import Reason
@@ -14,15 +14,13 @@ class Action(StrEnum):
     DENY = "deny"
 
 
-@dataclass(frozen=True, slots=True)
-class Rule:
+class Rule(NamedTuple):
     id: str
     # A short phrase for the card, in the policy's own words: it never quotes the call.
     why: str
 
 
-@dataclass(frozen=True, slots=True)
-class Ruling:
+class Ruling(NamedTuple):
     risk: Risk
     category: Category | None
     action: Action

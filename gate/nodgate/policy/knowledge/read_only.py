@@ -88,7 +88,7 @@ rpm -q =-q|-a|-i|-l|-f|-R; dnf|yum list|info|search|repolist =; apk info|list|se
 pacman -Q =-Q|-i|-l|-s|-e|-o|-q; pkg-config =--modversion|--cflags|--libs|--list-all|--exists; ldconfig -p $ =-p
 docker|podman|nerdctl ps|images|logs|version|info|stats|top|port|diff|history|inspect|search|events
 docker|podman|nerdctl container|image|volume|network|context|compose|system|service|node|stack|buildx|manifest|pod \
-    ls|list|ps|logs|df|images|top|inspect|history|info|show|version|port|stats
+    ls|list|ps|logs|df|images|top|inspect|history|info|show|version|port|stats !--bootstrap
 docker compose config --services|--volumes|-q|--quiet !-o|--output; docker-compose ps|logs|images|top|version
 kubectl|oc logs|top|version|explain|api-resources|api-versions|events {_KUBE}; kubectl|oc get|describe {_KUBE_GET}
 kubectl config current-context|get-contexts|get-clusters {_KUBE}; kubectl rollout status|history {_KUBE_GET}
@@ -109,6 +109,28 @@ python|python3|pip|pip3|uv|cargo|rustc|ssh|psql|mysql|mypy|ruff|poetry|curl|tmux
 java|javac|kotlinc|ffmpeg|ffprobe|terraform|tofu|xcodebuild|scala -version $ =-version
 openssl|deno|rustup|uv|pulumi|ruff|hugo|zig|minikube|kind version $ =
 """
+
+# Among READS, these print the environment or the start-up data of a process, a container or a machine.
+PRINTS_ENVIRONMENT = """
+ps *e*; docker|podman|nerdctl history; docker|podman|nerdctl image history; kubectl|oc rollout history --revision
+aws * describe-task-definition|describe-tasks|describe-job-definitions|describe-jobs|describe-configuration-settings|
+    describe-instance-attribute|describe-launch-template-versions|describe-launch-configurations|describe-service|
+    describe-vpn-connections|describe-model|describe-*-job|list-functions|list-versions-by-function
+aws amplify list-apps|list-branches; az containerapp|container ... show|list
+gcloud ... run|functions|app|builds|composer|batch|dataflow|instance-templates|project-info describe
+gcloud ... run|functions|app|builds|composer|batch|dataflow|instance-templates|project-info list --format
+gcloud ... compute instances describe; gcloud ... compute instances list --format
+"""
+# So do these, unless a format picks other fields.
+INSPECTS_CONTAINERS = "docker|podman|nerdctl inspect; docker|podman|nerdctl container|image|service|pod inspect"
+# And so does the whole of a Kubernetes object, unless it is of one of these kinds.
+KINDS_WITHOUT_ENVIRONMENT = words(
+    "no node nodes ns namespace namespaces svc service services ep endpoints endpointslices ing ingress ingresses ev "
+    "event events pv persistentvolume persistentvolumes pvc persistentvolumeclaim persistentvolumeclaims sc hpa pdb "
+    "storageclass storageclasses netpol networkpolicy networkpolicies quota resourcequota limitrange crd crds sa role "
+    "roles serviceaccount serviceaccounts rolebinding rolebindings clusterrole clusterroles clusterrolebinding "
+    "clusterrolebindings certificate certificates gateway gateways httproute httproutes"
+)
 
 # sed, awk and jq, with the options that leave it to their program whether they only read.
 SCRIPTED = """

@@ -8,7 +8,7 @@ from nodgate.policy import rules
 from nodgate.policy.files import Access
 from nodgate.policy.knowledge import irreversible, programs, read_only
 from nodgate.policy.reading import is_computed
-from nodgate.policy.shell import listings, scripts
+from nodgate.policy.shell import environments, listings, scripts
 from nodgate.policy.shell.patterns import Invocation, maybe, surely, table
 
 _OPTION_GLOB = re.compile(r"-[^=*?[]*+[*?[]")
@@ -18,13 +18,13 @@ _MAIN_BRANCH = re.compile(r"(?:^|[:+]|heads/)(?:main|master|HEAD|@)$|\*")
 
 
 def only_reads(call: Invocation) -> bool:
-    if any(
-        is_computed(word) or (_OPTION_GLOB.match(word) and _may_be_any_option(word, call)) for word in call.arguments
-    ):
+    if is_computed("".join(call.arguments)):
+        return False
+    if any(_may_be_any_option(glob, call) for glob in filter(_OPTION_GLOB.match, call.arguments)):
         return False
     if surely(read_only.SCRIPTED, call) and scripts.only_prints(call):
         return True
-    return surely(read_only.READS, call) or _asks_about_itself(call)
+    return (surely(read_only.READS, call) and not environments.may_print(call)) or _asks_about_itself(call)
 
 
 def _may_be_any_option(glob: str, call: Invocation) -> bool:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from itertools import dropwhile
+from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
 from nodgate.policy import rules
@@ -135,7 +135,7 @@ class ShellJudge:
         if context.depth > syntax.MAX_DEPTH:
             raise TooComplex
         self._look_for_socket(words, context)
-        start = next((i for i, word in enumerate(words) if not _ASSIGNMENT.match(word)), len(words))
+        start = len(list(takewhile(_ASSIGNMENT.match, words)))
         if start == len(words):
             return False
         folder, _, name = words[start].rpartition("/")
@@ -159,8 +159,8 @@ class ShellJudge:
 
     def _look_for_socket(self, words: list[str], context: _Context) -> None:
         for socket in self._files.host.sockets:
-            name = posixpath.basename(socket)
-            for word in (word for word in words if name in word.casefold()):
+            name = socket.rpartition("/")[2]
+            for word in [word for word in words if name in word.casefold()]:
                 places = self._files.places(_ADDRESS_PREFIX.sub("", word[-len(socket) * 2 :]), context.folders)
                 if socket in word.casefold() or socket in places:
                     self._reading.add(rules.ADMINISTERS_GATE)

@@ -1,8 +1,9 @@
 """Matches a command's words against the patterns in `knowledge`, whose package explains how they are written."""
 
 import re
-from fnmatch import fnmatchcase
-from functools import cache
+from collections.abc import Container, Iterator
+from fnmatch import translate
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from nodgate.policy.knowledge.programs import FLAGS, VALUED_OPTIONS
@@ -24,34 +25,44 @@ class Invocation:
         # The operands that follow an option which the tables do not know, and so may be its value.
         self.doubtful: set[int] = set()
         self._read(valued_options(program))
+        self.given = {name for name, _ in self.options}
 
     def _read(self, valued: frozenset[str]) -> None:
         remaining = iter(self.arguments)
         for word in remaining:
-            if word == "--":
+            if word[:1] != "-" or word == "-":
+                self.operands.append(word)
+                if len(self.operands) == 1:
+                    # Before a subcommand of git's, `-C` and `-c` are other options than after it.
+                    valued = valued - {"-C", "-c"} if self.program == "git" else valued
+                    more = valued_options(f"{self.program} {word}")
+                    valued = valued | more if more else valued
+            elif word == "--":
                 self.options.append(Option(word, None))
                 self.operands += remaining
             elif word in FLAGS.get(self.program, ()):
                 self.options.append(Option(word, None))
-            elif word.startswith("-") and word != "-":
+            else:
                 self.options += options_in(word, valued)
                 name, value = self.options[-1]
                 if value is None and name in valued:
                     self.options[-1] = Option(name, next(remaining, ""))
                 elif "=" not in word:
                     self.doubtful.add(len(self.operands))
-            else:
-                self.operands.append(word)
-                if len(self.operands) == 1:
-                    # Before a subcommand of git's, `-C` and `-c` are other options than after it.
-                    valued = valued - {"-C", "-c"} if self.program == "git" else valued
-                    valued |= valued_options(f"{self.program} {word}")
 
     def has(self, *names: str) -> bool:
-        return any(is_named(option.name, name) for option in self.options for name in names)
+        return not self.given.isdisjoint(_spellings(names))
 
     def values(self, *names: str) -> list[str]:
-        return [value for given, value in self.options if value and any(is_named(given, name) for name in names)]
+        spellings = _spellings(names)
+        return [value for given, value in self.options if value and given in spellings]
+
+    def words_after(self, names: Container[str]) -> Iterator[str]:
+        """The values of options that the tables do not know to have one."""
+        for word, following in zip(self.arguments, [*self.arguments[1:], ""], strict=False):
+            name, equals, value = word.partition("=")
+            if name in names:
+                yield value if equals else following
 
 
 def valued_options(program: str) -> frozenset[str]:
@@ -71,19 +82,37 @@ def options_in(word: str, valued: frozenset[str]) -> list[Option]:
     return letters
 
 
-def is_named(given: str, name: str) -> bool:
+@cache
+def _spellings(names: tuple[str, ...]) -> frozenset[str]:
     """Long options may be cut short."""
-    return given == name or (len(given) > 2 and given.startswith("--") and name.startswith(given))
+    return frozenset(names).union(name[:end] for name in names if name.startswith("--") for end in range(3, len(name)))
+
+
+class _Choices:
+    """The words that `a|b*` stands for."""
+
+    def __init__(self, choices: list[str]) -> None:
+        self.words = frozenset(choices)
+        self._globs = "|".join(translate(choice) for choice in choices if "*" in choice)
+
+    @cached_property
+    def _glob(self) -> re.Pattern[str]:
+        return re.compile(self._globs)
+
+    def fit(self, word: str) -> bool:
+        return word in self.words or bool(self._globs and self._glob.match(word.lower()))
 
 
 class Pattern:
     def __init__(self, terms: list[str]) -> None:
         self._anywhere = "..." in terms
         self._closed = "$" in terms
-        self._options = [term.split("|") for term in terms if term[0] == "-"]
+        self._options = [tuple(term.split("|")) for term in terms if term[0] == "-"]
         self._unless = [name for term in terms if term[0] == "!" for name in term[1:].split("|")]
+        self._unless_options = tuple(name for name in self._unless if name[0] == "-")
+        self._unless_operands = _Choices([name for name in self._unless if name[0] != "-"])
         self._only = next((set(term[1:].split("|")) for term in terms if term[0] == "="), None)
-        self._operands = [term.split("|") for term in terms if term[0] not in "-!$=" and term != "..."]
+        self._operands = [_Choices(term.split("|")) for term in terms if term[0] not in "-!$=" and term != "..."]
 
     def may_match(self, call: Invocation) -> bool:
         """For patterns that raise the class: in doubt, it matches."""
@@ -95,43 +124,37 @@ class Pattern:
 
     def surely_matches(self, call: Invocation) -> bool:
         """For patterns that lower the class: in doubt, it does not."""
-        if any(index < len(self._operands) and self._operands[index] != ["*"] for index in call.doubtful):
+        if not self._leads(call, ()) or any(map(call.given.isdisjoint, self._options)):
             return False
-        given = {option.name for option in call.options}
-        if not self._leads(call, set()) or any(given.isdisjoint(names) for names in self._options):
+        for index, choices in enumerate(self._operands):
+            if index in call.doubtful and choices.words != {"*"}:
+                return False
+        if self._only is not None and not all(map(_is_bundle, call.given - self._only)):
             return False
-        if self._only is not None and not all(name in self._only or _is_bundle(name) for name in given):
-            return False
-        # What looks like a value may be an option, if the tables are wrong about this version of the program.
-        given |= {word.partition("=")[0] for word in call.arguments if word.startswith("-")}
-        return not any(
-            any(is_named(option, name) for option in given) if name[0] == "-" else _among(call.operands, name)
-            for name in self._unless
-        )
+        return not (self._unless and self._is_ruled_out(call))
 
-    def _leads(self, call: Invocation, skippable: set[int]) -> bool:
-        matched = 0
+    def _is_ruled_out(self, call: Invocation) -> bool:
+        # What looks like a value may be an option, if the tables are wrong about this version of the program.
+        given = call.given.union([word.partition("=")[0] for word in call.arguments])
+        if not given.isdisjoint(_spellings(self._unless_options)):
+            return True
+        return any(map(self._unless_operands.fit, call.operands))
+
+    def _leads(self, call: Invocation, skippable: Container[int]) -> bool:
+        matched, wanted = 0, len(self._operands)
         for index, operand in enumerate(call.operands):
-            if matched == len(self._operands):
+            if matched == wanted:
                 return not self._closed
-            if any(_fits(operand, choice) for choice in self._operands[matched]):
+            if self._operands[matched].fit(operand):
                 matched += 1
             elif not self._anywhere and index not in skippable:
                 return False
-        return matched == len(self._operands)
+        return matched == wanted
 
 
 def _is_bundle(name: str) -> bool:
     """Its letters are among the options too."""
     return len(name) > 2 and name[1] != "-"
-
-
-def _fits(word: str, choice: str) -> bool:
-    return word == choice or ("*" in choice and fnmatchcase(word.lower(), choice))
-
-
-def _among(words: list[str], choice: str) -> bool:
-    return any(_fits(word, choice) for word in words)
 
 
 @cache
@@ -147,8 +170,10 @@ def table(text: str) -> dict[str, list[Pattern]]:
 
 
 def surely(text: str, call: Invocation) -> bool:
-    return any(pattern.surely_matches(call) for pattern in table(text).get(call.program, ()))
+    patterns = table(text).get(call.program)
+    return patterns is not None and any(pattern.surely_matches(call) for pattern in patterns)
 
 
 def maybe(text: str, call: Invocation) -> bool:
-    return any(pattern.may_match(call) for pattern in table(text).get(call.program, ()))
+    patterns = table(text).get(call.program)
+    return patterns is not None and any(pattern.may_match(call) for pattern in patterns)

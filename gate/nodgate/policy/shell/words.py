@@ -69,6 +69,8 @@ def _ansi_character(escape: re.Match[str]) -> str:
 
 
 def _expand_braces(word: str, reading: Reading) -> list[str]:
+    if "\x02" not in word:
+        return [word.translate(_UNMARK_BRACES)]
     done, waiting = [], [_LETTER_RANGE.sub(UNKNOWN, word)]
     limit = reading.steps + _MAX_BRACE_STEPS
     while waiting:

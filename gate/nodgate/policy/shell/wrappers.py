@@ -42,7 +42,7 @@ def inner_commands(call: Invocation, stdin: str | None, upstream: Pipeline) -> I
                 yield Inner([stdin], is_script=True, elsewhere=True)
             break
     if scripts := known.SCRIPT_OPTIONS.get(program):
-        yield from (Inner([text], is_script=True) for text in _values(arguments, scripts))
+        yield from (Inner([text], is_script=True) for text in call.words_after(scripts))
     if program in programs.SHELLS:
         yield from _shell_script(program, arguments)
     elif program in known.RUNS_FOR_EACH:
@@ -100,13 +100,6 @@ def _only_reads(words: list[str], listing: Listing | None, placeholder: str) -> 
         return True
     builds_paths = any(placeholder in word and word != placeholder for word in words)
     return listing is not None and listing.may_be_read_by(words[0]) and not builds_paths
-
-
-def _values(arguments: list[str], names: frozenset[str]) -> Iterator[str]:
-    for word, following in zip(arguments, [*arguments[1:], ""], strict=False):
-        name, equals, value = word.partition("=")
-        if name in names:
-            yield value if equals else following
 
 
 def _shell_script(program: str, arguments: list[str]) -> Iterator[Inner]:
