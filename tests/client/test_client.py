@@ -85,8 +85,14 @@ async def test_cancelling_withdraws(service, gate, cancellations):
     assert runs == []
 
 
-def test_ctrl_c_withdraws(service):
-    program = "import nodgate; nodgate.Client().guard(lambda: print('ran'), tool='wipe')()"
+@pytest.mark.parametrize(
+    "call", ["wipe()", "ThreadPoolExecutor().submit(wipe).result()", "threading.Thread(target=wipe).start(); pause()"]
+)
+def test_ctrl_c_withdraws(service, call):
+    program = (
+        "import nodgate, threading; from concurrent.futures import ThreadPoolExecutor; from signal import pause; "
+        f"wipe = nodgate.Client().guard(lambda: print('ran'), tool='wipe'); {call}"
+    )
     process = subprocess.Popen([sys.executable, "-c", program], env=service.client_env, stdout=subprocess.PIPE)
     card = service.next_card()
     process.send_signal(signal.SIGINT)

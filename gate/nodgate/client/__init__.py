@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from nodgate.client import asking, blocking
 from nodgate.client.address import Address
+from nodgate.client.interruption import Interrupted
 from nodgate.client.steps import Steps, T
 from nodgate.guard import Arguments, BlockingChecker, Checker
-from nodgate.guard.asked import Asked, prepare
-from nodgate.verdict import Verdict
+from nodgate.guard.asked import Asked, denial, prepare
+from nodgate.verdict import Reason, Verdict
 
 if TYPE_CHECKING:
     from nodgate.guard.options import Options
@@ -47,7 +48,10 @@ class Client(BlockingChecker):
 
     def _decide_sync(self, asked: Asked) -> Verdict:
         call = asking.Asking(self._address, asked)
-        return blocking.carry_out(self._address, call.decide(), call.withdraw)
+        try:
+            return blocking.carry_out(self._address, call.decide(), call.withdraw)
+        except Interrupted:
+            return denial(Reason.WITHDRAWN, "The program was interrupted.", asked.call_id)
 
     async def _record(self, call_id: str, ok: bool | None, summary: str) -> None:
         # The first report stands, so one that was cut short is simply sent again.

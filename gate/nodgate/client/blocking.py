@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from nodgate.client.address import Address
 from nodgate.client.connection import Connection
+from nodgate.client.interruption import watch_main_thread
 from nodgate.client.steps import (
     CONNECT_SECONDS,
     PAUSED,
@@ -23,16 +24,20 @@ from nodgate.client.steps import (
 )
 
 _MOST_IDLE = 16
+_HEED_SECONDS = 0.25
 # By URL. A list's pop and append are atomic, so threads need no lock, and a fork can inherit none that is held.
 _idle: dict[str, list[Connection]] = {}
 
 
 def carry_out(address: Address, steps: Steps[T], if_interrupted: Callable[[], Steps[None]] | None = None) -> T:
+    """Steps that can be taken back also end, with Interrupted, on a Ctrl-C in another thread."""
+    heed = watch_main_thread() if if_interrupted else _carry_on
     try:
         step = next(steps)
         while True:
             try:
-                reply = _exchange(address, step) if isinstance(step, Request) else _pause(step)
+                reply = _exchange(address, step, heed) if isinstance(step, Request) else _pause(step)
+                heed()
             except (NoReply, Garbled) as error:
                 step = steps.throw(error)
             else:
@@ -45,18 +50,26 @@ def carry_out(address: Address, steps: Steps[T], if_interrupted: Callable[[], St
         raise
 
 
+def _carry_on() -> None:
+    pass
+
+
 def _pause(seconds: float) -> Reply:
     time.sleep(seconds)
     return PAUSED
 
 
-def _exchange(address: Address, request: Request) -> Reply:
+def _exchange(address: Address, request: Request, heed: Callable[[], None]) -> Reply:
     idle, brief = _idle.setdefault(address.url, []), max(0.01, min(request.seconds, CONNECT_SECONDS))
     connection = _still_open(idle) or Connection(address, brief)
     try:
         connection.send(request, brief)
-        while request.probed and not connection.await_reply(PROBE_AFTER_SECONDS):
-            _exchange(address, PROBE)
+        heard_at = time.monotonic()
+        while not connection.await_reply(_HEED_SECONDS):
+            heed()
+            if request.probed and time.monotonic() - heard_at >= PROBE_AFTER_SECONDS:
+                _exchange(address, PROBE, heed)
+                heard_at = time.monotonic()
         return connection.read_reply()
     except TimeoutError:
         raise Silent from None

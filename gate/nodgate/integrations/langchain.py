@@ -4,19 +4,18 @@ The gate is not offered as a middleware to list: one listed after it could edit 
 """
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
+from functools import partial, wraps
 from typing import Any, cast
 
 from nodgate.guard import Checker
-from nodgate.guard.asked import denial
 from nodgate.guard.execution import Execution
 from nodgate.integrations import CannotGate
 from nodgate.integrations.extras import needs_extra
-from nodgate.integrations.interruption import interruption
-from nodgate.integrations.toolbox import Settings, Tool, Toolbox, run_id, with_defaults
-from nodgate.verdict import Denied, Reason
+from nodgate.integrations.toolbox import Settings, Tool, Toolbox, enclosing_toolbox, run_id, with_defaults
+from nodgate.verdict import Denied
 
 with needs_extra("langchain"):
     from langchain.agents import create_agent
@@ -33,6 +32,7 @@ Handler = Callable[[ToolCallRequest], Any]
 
 # The tasks of the current ToolNode run whose calls have no verdict yet.
 _waiting: ContextVar[set["asyncio.Task[Any] | None"]] = ContextVar("nodgate_waiting")
+_approved: ContextVar[ToolCallRequest | None] = ContextVar("nodgate_approved_request", default=None)
 
 
 def create_gated_agent(
@@ -105,32 +105,55 @@ class _Gating(AgentMiddleware[Any, Any, Any]):
         return await handler(request)
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Any:
-        if request.tool is None:
-            # Nothing can run: LangGraph tells the model which tools there are.
-            return handler(request)
-        given, earlier = list(request.tool_call["args"]), interruption()
-        try:
-            with self.toolbox.execution_sync(*_call(request.tool, request)) as execution:
-                # After Ctrl-C, LangGraph waits for this thread instead of stopping it.
-                if interruption() not in (None, earlier):
-                    raise Denied(denial(Reason.WITHDRAWN, "Its run was interrupted."))
-                return _noted(handler(_as_approved(request, given, execution)), execution)
-        except Denied as denied:
-            return _refusal(request, denied)
+        return _run(self.toolbox, request, handler)
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Any:
-        if request.tool is None:
-            return await handler(request)
-        given, waiting, task = list(request.tool_call["args"]), _waiting.get(set()), asyncio.current_task()
-        waiting.add(task)
-        try:
-            async with self.toolbox.execution(*_call(request.tool, request)) as execution:
-                waiting.discard(task)
-                return _noted(await handler(_as_approved(request, given, execution)), execution)
-        except Denied as denied:
-            return _refusal(request, denied)
-        finally:
+        return await _arun(self.toolbox, request, handler)
+
+
+def _run(toolbox: Toolbox, request: ToolCallRequest, handler: Handler) -> Any:
+    if request.tool is None:
+        # Nothing can run: LangGraph tells the model which tools there are.
+        return handler(request)
+    given = list(request.tool_call["args"])
+    try:
+        with (
+            toolbox.execution_sync(*_call(request.tool, request)) as execution,
+            _as_approved(request, given, execution) as approved,
+        ):
+            return _noted(handler(approved), execution)
+    except Denied as denied:
+        return _refusal(request, denied)
+
+
+async def _arun(toolbox: Toolbox, request: ToolCallRequest, handler: Handler) -> Any:
+    if request.tool is None:
+        return await handler(request)
+    given, waiting, task = list(request.tool_call["args"]), _waiting.get(set()), asyncio.current_task()
+    waiting.add(task)
+    try:
+        async with toolbox.execution(*_call(request.tool, request)) as execution:
             waiting.discard(task)
+            with _as_approved(request, given, execution) as approved:
+                return _noted(await handler(approved), execution)
+    except Denied as denied:
+        return _refusal(request, denied)
+    finally:
+        waiting.discard(task)
+
+
+def _gating_delegates(execute: Callable[..., Any], run: Callable[[Toolbox, ToolCallRequest, Handler], Any]) -> Any:
+    @wraps(execute)
+    def gated(node: ToolNode, request: ToolCallRequest, *rest: Any) -> Any:
+        if (toolbox := enclosing_toolbox()) and request is not _approved.get():
+            return run(toolbox, request, lambda approved: execute(node, approved, *rest))
+        return execute(node, request, *rest)
+
+    return gated
+
+
+ToolNode._execute_tool_sync = _gating_delegates(ToolNode._execute_tool_sync, _run)  # type: ignore[method-assign]
+ToolNode._execute_tool_async = _gating_delegates(ToolNode._execute_tool_async, _arun)  # type: ignore[method-assign]
 
 
 def _inside(wrapper: Callable[..., Any] | None, gating: Callable[..., Any]) -> Callable[..., Any]:
@@ -151,10 +174,16 @@ def _call(tool: BaseTool, request: ToolCallRequest) -> tuple[Tool, dict[str, Any
     return _described(tool), with_defaults(request.tool_call["args"], properties), run
 
 
-def _as_approved(request: ToolCallRequest, given: list[str], execution: Execution) -> ToolCallRequest:
+@contextmanager
+def _as_approved(request: ToolCallRequest, given: list[str], execution: Execution) -> Iterator[ToolCallRequest]:
     """The copy that was asked about, whatever was done to the model's message during the wait."""
-    approved = {name: execution.arguments[name] for name in given}
-    return request.override(tool_call={**request.tool_call, "args": approved})
+    arguments = {name: execution.arguments[name] for name in given}
+    approved = request.override(tool_call={**request.tool_call, "args": arguments})
+    outer = _approved.set(approved)
+    try:
+        yield approved
+    finally:
+        _approved.reset(outer)
 
 
 def _noted(result: Any, execution: Execution) -> Any:

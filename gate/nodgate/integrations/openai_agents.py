@@ -1,12 +1,14 @@
 """The OpenAI Agents SDK: `agent = gated(Agent(...), gate)`."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Awaitable, Callable, Iterator
+from itertools import chain
 from typing import Any, TypeVar, Unpack
 
 from nodgate.guard import Checker
 from nodgate.integrations import CannotGate
 from nodgate.integrations.extras import needs_extra
-from nodgate.integrations.toolbox import Settings, Toolbox
+from nodgate.integrations.toolbox import Settings, Toolbox, enclosing_toolbox
 
 with needs_extra("openai-agents"):
     from agents import Agent, Handoff, RunContextWrapper, Tool
@@ -37,10 +39,25 @@ class _GatedAgent(Agent[Any]):
         toolbox = self._nodgate_toolbox
         team = _gate(self, toolbox)
         tools = await super().get_all_tools(run_context)
-        gateable = [described(tool) for tool in tools if is_gateable(tool, toolbox)]
-        await toolbox.log_classes(gateable)
-        toolbox.warn_of_unused_risks([*gateable, *(described(tool) for agent in team for tool in agent.tools)])
-        return [gated_tool(tool, toolbox) if is_gateable(tool, toolbox) else tool for tool in tools]
+        toolbox.warn_of_unused_risks(map(described, chain(tools, *(agent.tools for agent in team))))
+        return await _gated_tools(tools, toolbox)
+
+
+async def _gated_tools(tools: list[Tool], toolbox: Toolbox) -> list[Tool]:
+    await toolbox.log_classes(described(tool) for tool in tools if is_gateable(tool, toolbox))
+    return [gated_tool(tool, toolbox) if is_gateable(tool, toolbox) else tool for tool in tools]
+
+
+def _gating_delegates(get_all_tools: Callable[..., Awaitable[list[Tool]]]) -> Callable[..., Any]:
+    @functools.wraps(get_all_tools)
+    async def get(agent: Agent[Any], run_context: RunContextWrapper[Any]) -> list[Tool]:
+        tools, toolbox = await get_all_tools(agent, run_context), enclosing_toolbox()
+        return await _gated_tools(tools, toolbox) if toolbox and not isinstance(agent, _GatedAgent) else tools
+
+    return get
+
+
+Agent.get_all_tools = _gating_delegates(Agent.get_all_tools)  # type: ignore[method-assign]
 
 
 class _GatedHandoff:

@@ -1,6 +1,7 @@
 """pydantic-ai: `Agent(model, capabilities=[Gated(gate)])`."""
 
 import copy
+import functools
 import inspect
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextvars import ContextVar
@@ -9,11 +10,11 @@ from typing import Any, Unpack
 
 from nodgate.guard import Checker
 from nodgate.integrations.extras import needs_extra
-from nodgate.integrations.toolbox import Settings, Tool, Toolbox
+from nodgate.integrations.toolbox import Settings, Tool, Toolbox, enclosing_toolbox
 from nodgate.verdict import Denied
 
 with needs_extra("pydantic-ai"):
-    from pydantic_ai import RunContext, ToolDefinition, ToolDenied
+    from pydantic_ai import Agent, RunContext, ToolDefinition, ToolDenied
     from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
     from pydantic_ai.models import ModelRequestContext
     from pydantic_ai.output import NativeOutput, OutputContext, PromptedOutput, TextOutput, ToolOutput
@@ -89,6 +90,32 @@ class Gated(AbstractCapability[Any]):
         elif tool.tool_kind not in _REVEALING_KINDS:
             self._toolbox.refuse(tool.name, "a wrapper toolset serves it itself, or replaced its metadata")
         return False
+
+
+class _Inherited(Gated):
+    def __init__(self, toolbox: Toolbox) -> None:
+        self._toolbox = toolbox
+
+
+def _gating_delegates(start_run: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(start_run)
+    def start(agent: Agent[Any, Any], *args: Any, capabilities: Sequence[Any] | None = None, **options: Any) -> Any:
+        if (toolbox := enclosing_toolbox()) and not _has_gate(agent, capabilities or ()):
+            capabilities = [*(capabilities or ()), _Inherited(toolbox)]
+        return start_run(agent, *args, capabilities=capabilities, **options)
+
+    return start
+
+
+def _has_gate(agent: Agent[Any, Any], of_the_run: Sequence[Any]) -> bool:
+    leaves: list[AbstractCapability[Any]] = []
+    for capability in (agent._effective_root_capability(), *of_the_run):
+        if isinstance(capability, AbstractCapability):
+            capability.apply(leaves.append)
+    return any(isinstance(leaf, Gated) for leaf in leaves)
+
+
+Agent.iter = _gating_delegates(Agent.iter)  # type: ignore[method-assign]
 
 
 @dataclass

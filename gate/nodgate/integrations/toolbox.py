@@ -7,6 +7,7 @@ import os
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager
+from contextvars import ContextVar
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack, get_args
 
 from nodgate.guard import Checker
@@ -19,6 +20,8 @@ log = logging.getLogger("nodgate")
 
 Declared = Literal["read_only", "ordinary", "dangerous"]
 _MILDEST_FIRST: tuple[Declared, ...] = get_args(Declared)
+
+_enclosing: ContextVar["Toolbox | None"] = ContextVar("nodgate_enclosing_toolbox", default=None)
 
 
 class Settings(TypedDict, total=False):
@@ -64,12 +67,25 @@ class Toolbox:
         """Entered only when the call is allowed; raises Denied. What the tool itself starts is in the same turn."""
         with turn(current_turn_id() or run):
             async with self.gate.execution(tool.asked_as, arguments, risk=self._risk(tool)) as execution:
-                yield execution
+                with self._enclosing():
+                    yield execution
 
     @contextmanager
     def execution_sync(self, tool: Tool, arguments: Mapping[str, Any], run: str | None) -> Iterator[Execution]:
-        with turn(current_turn_id() or run), self.gate.execution(tool.asked_as, arguments, risk=self._risk(tool)) as it:
-            yield it
+        with (
+            turn(current_turn_id() or run),
+            self.gate.execution(tool.asked_as, arguments, risk=self._risk(tool)) as execution,
+            self._enclosing(),
+        ):
+            yield execution
+
+    @contextmanager
+    def _enclosing(self) -> Iterator[None]:
+        outer = _enclosing.set(self)
+        try:
+            yield
+        finally:
+            _enclosing.reset(outer)
 
     def refuse(self, name: str, because: str) -> None:
         """Raises CannotGate, unless the user accepted this by name."""
@@ -127,6 +143,15 @@ class Toolbox:
         if message not in self._warned:
             self._warned.add(message)
             log.warning("%s", message)
+
+
+def enclosing_toolbox() -> Toolbox | None:
+    """That of the gated tool which this code runs inside.
+
+    No framework tells which agents a tool starts, so each integration wraps the one method that all of them pass
+    through. Where this gives None, the wrapper changes nothing.
+    """
+    return _enclosing.get()
 
 
 def run_id(of: object) -> str:

@@ -12,10 +12,11 @@ import itertools
 import agents
 import pydantic_ai
 from agents.testing import ScriptedModel, assistant_message, function_call
+from langchain.agents import create_agent
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.prebuilt import tools_condition
+from langgraph.prebuilt import ToolNode, tools_condition
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart, ToolReturnPart
 from pydantic_ai.models.function import FunctionModel
 
@@ -120,19 +121,22 @@ async def run_graph(graph, is_sync=False):
 
 
 def driver(name, gate, tools, script, **settings):
-    """Builds one agent, and returns a function that starts a run of it."""
+    """Builds one agent, ungated if `gate` is None, and returns a function that starts a run of it."""
     settings = {"risks": RISKS} | settings
     if name == "pydantic-ai":
-        agent = pydantic_ai.Agent(pydantic_model(script), tools=tools, capabilities=[Gated(gate, **settings)])
+        capabilities = [Gated(gate, **settings)] if gate else []
+        agent = pydantic_ai.Agent(pydantic_model(script), tools=tools, capabilities=capabilities)
         return lambda: run_pydantic(agent)
     if name.startswith("openai"):
         agent = agents.Agent("Tidier", model=openai_model(script), tools=[*map(agents.function_tool, tools)])
-        gated(agent, gate, **settings)
+        if gate:
+            gated(agent, gate, **settings)
         return lambda: (stream_openai if name.endswith("streamed") else run_openai)(agent)
     if name.startswith("langchain"):
-        graph = create_gated_agent(langchain_model(script), tools, gate=gate, **settings)
+        model = langchain_model(script)
+        graph = create_gated_agent(model, tools, gate=gate, **settings) if gate else create_agent(model, tools)
     else:
-        graph = graph_around(GatedToolNode(tools, gate=gate, **settings), script)
+        graph = graph_around(GatedToolNode(tools, gate=gate, **settings) if gate else ToolNode(tools), script)
     return lambda: run_graph(graph, name.endswith("sync"))
 
 

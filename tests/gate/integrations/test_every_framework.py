@@ -129,6 +129,38 @@ async def test_the_users_turn_holds_and_reaches_what_a_tool_starts(name, albums)
     assert [(asked.turn_id, asked.requester) for asked in mine] == [("mine", "77")] * 2
 
 
+def delegating(name, gate, run_child):
+    async def delegate() -> str:
+        """Has another agent do the work."""
+        return " ".join(await run_child())
+
+    def delegate_sync() -> str:
+        """The same, from a plain tool."""
+        return asyncio.run(delegate())
+
+    tool = delegate_sync if name.endswith("sync") else delegate
+    return driver(name, gate, [tool], [[(tool.__name__, {})]])
+
+
+@pytest.mark.parametrize(("parent", "child"), [*zip(DRIVERS, DRIVERS, strict=True), ("openai", "langchain")])
+async def test_an_ungated_agent_inherits_the_gate_of_the_tool_that_starts_it(parent, child, albums):
+    script = Script().approve("delegate*").approve("wipe_album", {"album_id": 7})
+    run_child = driver(child, None, albums.tools, [wipe(7), wipe(8)])
+    [told] = await delegating(parent, script, run_child)()
+    assert (told.startswith("wiped This call did not run"), albums.wiped) == (True, [7])
+    assert [(asked.tool, asked.risk) for asked in script.asked[1:]] == [("wipe_album", "dangerous")] * 2
+    assert len({asked.turn_id for asked in script.asked}) == 1
+    # On its own, it is as it was.
+    assert (await run_child(), len(script.asked)) == (["wiped", "wiped"], 3)
+
+
+@every
+async def test_an_agent_with_a_gate_of_its_own_asks_only_that(name, albums):
+    outer, inner = Script().approve(), Script().approve()
+    assert await delegating(name, outer, driver(name, inner, albums.tools, [wipe(7)]))() == ["wiped"]
+    assert (len(outer.asked), len(inner.asked)) == (1, 1)
+
+
 class AsyncOnly(Checker):
     """The shape of a mount's gate."""
 

@@ -10,7 +10,6 @@ from langchain.tools import ToolRuntime
 from langgraph.checkpoint.memory import InMemorySaver
 
 from nodgate.integrations import CannotGate
-from nodgate.integrations.interruption import interruption
 from nodgate.integrations.langchain import GatedToolNode, create_gated_agent
 from nodgate.testing import Script
 from tests.gate.integrations.album_server import album_server
@@ -147,20 +146,20 @@ async def test_each_streamed_run_of_one_thread_is_one_turn(mode, is_sync, albums
 
 
 @pytest.mark.parametrize("album_ids", [(7,), (7, 8)])
-def test_a_sync_run_runs_nothing_after_ctrl_c(album_ids, service, gate, albums):
+def test_ctrl_c_withdraws_a_sync_runs_cards(album_ids, service, gate, albums):
     agent = create_gated_agent(langchain_model([wipe(*album_ids)]), albums.tools, gate=gate)
 
-    def interrupt_then_approve():
-        service.until(lambda: len(service.pending()) == len(album_ids))
+    def interrupt():
+        cards = service.until(lambda: len(service.pending()) == len(album_ids) and service.pending())
         signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
-        service.until(interruption)
-        return [service.settle(card["id"]) for card in service.pending()]
+        return cards
 
     # A signal of its own, since a test process may have been started with SIGINT ignored.
     previous = signal.signal(signal.SIGUSR1, signal.default_int_handler)
     with ThreadPoolExecutor(1) as pool:
-        approving = pool.submit(interrupt_then_approve)
+        interrupting = pool.submit(interrupt)
         with pytest.raises(KeyboardInterrupt):
             agent.invoke(PROMPT)
     signal.signal(signal.SIGUSR1, previous)
-    assert (len(approving.result()), albums.wiped) == (len(album_ids), [])
+    statuses = [service.card(card["id"])["status"] for card in interrupting.result()]
+    assert (statuses, albums.wiped) == (["withdrawn"] * len(album_ids), [])
