@@ -97,6 +97,47 @@ def test_a_denial_latches_until_the_next_prompt(agent):
     assert agent.call("mcp__chat__kick_member", "approve", user=1) != "deny"
 
 
+@pytest.mark.parametrize(
+    ("agent", "prompt", "caller"),
+    [
+        ("claude-code", {"source": "system"}, {}),
+        ("claude-code", {"source": "schedule_wakeup"}, {}),
+        ("codex", {"agent_id": "a1", "turn_id": "its own"}, {"agent_id": "a1", "turn_id": "its own"}),
+    ],
+    indirect=["agent"],
+)
+def test_a_prompt_that_is_not_the_users_lifts_no_latch(agent, prompt, caller):
+    agent.options = ["--timeout", "15"]
+    agent.prompt()
+    agent.call("ban_member", "deny", user=1)
+    agent.send(agent.prompt_event, prompt="go on", **prompt).result()
+    agent.common |= caller
+    assert agent.call("kick_member", user=1) == "deny"
+    assert "tool_hard_gate_latched" in str(agent.service.audit("limit=1"))
+
+
+@pytest.mark.parametrize(
+    ("agent", "tool"),
+    [("claude-code", "WebSearch"), ("codex", "mcp__wiki__page"), ("gemini", "google_web_search")],
+    indirect=["agent"],
+)
+def test_outside_content_taints_the_turn_until_the_next_prompt(agent, tool):
+    agent.options = ["--skip-server", "wiki"]
+    agent.prompt()
+    agent.call(agent.shell, "allow_turn", command="make")
+    assert agent.call(tool, query="make") is None
+    assert agent.call(agent.shell, "deny", command="make test") == "deny"
+    assert "outside content" in str(agent.card)
+    agent.prompt()
+    assert agent.call(tool, query="make") is None
+
+
+def test_a_denied_or_trusted_fetch_taints_nothing(agent):
+    agent.options = ["--timeout", "15", "--trust", "WebS*"]
+    assert agent.call("WebFetch", "deny", url="https://example.com") == "deny"
+    assert [agent.call("WebSearch", query=query) for query in "ab"] == [None, None]
+
+
 def test_a_grant_allows_and_a_stop_ends_the_turn(agent):
     assert [agent.call(answer="allow_turn", to="a"), agent.call(to="b")] == ["allow", "allow"]
     assert (agent.call("migrate", "stop_turn"), agent.output["continue"]) == ("deny", False)
@@ -151,10 +192,11 @@ def test_every_error_blocks(agent, words, stdin, cause):
     assert (status, out, cause in err) == (2, "", True)
 
 
-def test_an_unwritable_state_folder_blocks_neither_a_prompt_nor_an_approval(agent):
+def test_an_unwritable_state_folder_blocks_only_a_fetch_whose_taint_it_would_lose(agent):
     (agent.folder / ".local").touch()
     agent.prompt()
     assert agent.call(answer="approve") == "allow"
+    assert agent.call("WebSearch", query="make") == "deny"
 
 
 @every_host
@@ -165,11 +207,12 @@ def test_the_printed_settings_work_and_leave_out_proxied_servers(agent):
     for name, text in {".mcp.json": servers, ".gemini/settings.json": servers, ".codex/config.toml": toml}.items():
         (agent.folder / name).parent.mkdir(exist_ok=True)
         (agent.folder / name).write_text(text)
-    hooks = json.loads(finish(start("hook", agent.host, "--print-config", env=agent.env))[1])["hooks"]
+    hooks = json.loads(finish(start("hook", agent.host, "--print-config", "--trust", "a*", env=agent.env))[1])["hooks"]
     assert {agent.prompt_event, agent.after_event} < set(hooks)
     (handler,) = hooks[agent.before_event][0]["hooks"]
+    assert "--trust 'a*'" in handler["command"]
     assert handler["timeout"] == (600_000 if agent.host == "gemini" else 600)
-    assert handler.get("onFailure") == ("block" if agent.host == "claude-code" else None)
+    assert handler.get("onFailure") == (None if agent.host == "gemini" else "block")
 
     def run(tool, command=handler["command"]):
         event = json.dumps({"hook_event_name": agent.before_event, "tool_name": tool, "tool_input": {}})
@@ -179,6 +222,8 @@ def test_the_printed_settings_work_and_leave_out_proxied_servers(agent):
     tools = ("mcp__my-files__write", "mcp__my-files__admin__write", "mcp__mail__send")
     assert ["deny" in run(tool).stdout for tool in tools] == [False, True, True]
     assert run("Bash", handler["command"].replace(sys.executable, "uninstalled")).returncode == 2
+    died_in_silence = run("Bash", handler["command"].replace(sys.executable, "false"))
+    assert (died_in_silence.returncode, died_in_silence.stderr) == (2, "nodgate: the call was blocked.\n")
 
 
 @pytest.mark.parametrize("agent", ["gemini"], indirect=True)

@@ -1,5 +1,6 @@
 """`nodgate hook`: runs on every tool call of a coding agent, so it reads its few options without a parser library."""
 
+import os
 import signal
 import sys
 from typing import NoReturn
@@ -8,6 +9,7 @@ from nodgate_bot.hooks.events import BLOCKING_STATUS, MARGIN_SECONDS, HookOption
 from nodgate_bot.hooks.hosts import HOSTS
 from nodgate_bot.signals import POLITE, Signalled, raise_on
 
+_OPTIONS = ("--timeout", "--skip-server", "--trust", "--url", "--token-file")
 _USAGE = """\
 Usage: nodgate hook claude-code|codex|gemini [OPTIONS]
 
@@ -17,6 +19,7 @@ Options:
   --print-config      Print the agent's settings for this hook, with the options below in them.
   --timeout SECONDS   The agent's timeout for the hook. A call is denied 10 s before it.
   --skip-server NAME  An MCP server that is behind `nodgate mcp` already. May be repeated.
+  --trust GLOB        Tools whose results do not count as outside content. May be repeated.
   --url URL           The service. By default NODGATE_URL, or this user's local service.
   --token-file FILE   Holds the token. By default NODGATE_TOKEN, or this user's local token.
   -h, --help          Show this message and exit."""
@@ -36,6 +39,8 @@ def main(words: list[str]) -> NoReturn:
         print_settings(options)
     else:
         _serve(options)
+        # The answer is flushed, and the agent need not wait while the interpreter takes itself apart.
+        os._exit(0)
     sys.exit(0)
 
 
@@ -63,7 +68,7 @@ def _block(reason: str) -> NoReturn:
 
 
 def _parse(words: list[str]) -> HookOptions:
-    values: dict[str, list[str]] = {"--timeout": [], "--skip-server": [], "--url": [], "--token-file": []}
+    values: dict[str, list[str]] = {name: [] for name in _OPTIONS}
     names, rest = [], iter(words)
     for word in rest:
         option, _, value = word.partition("=")
@@ -82,4 +87,5 @@ def _parse(words: list[str]) -> HookOptions:
     )
     if timeout and not (timeout.isdecimal() and MARGIN_SECONDS < int(timeout) <= 86_400):
         raise ValueError(f"--timeout must be whole seconds, more than {MARGIN_SECONDS} and at most 86400.")
-    return HookOptions(HOSTS[names[0]], int(timeout) if timeout else None, values["--skip-server"], url, token_file)
+    seconds = int(timeout) if timeout else None
+    return HookOptions(HOSTS[names[0]], seconds, values["--skip-server"], url, token_file, values["--trust"])

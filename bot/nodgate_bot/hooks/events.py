@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from nodgate.client import Client
@@ -25,6 +26,7 @@ class HookOptions(NamedTuple):
     skipped_servers: Sequence[str] = ()
     url: str | None = None
     token_file: str | None = None
+    trusted_tools: Sequence[str] = ()
 
     @property
     def seconds_to_answer(self) -> int:
@@ -39,7 +41,8 @@ def answer(options: HookOptions, stdin: bytes) -> str:
     if name in (host.before_event, None):
         output = _before_tool(options, event, memos)
     elif name == host.prompt_event:
-        _without_blocking(lambda: _begin_turn(memos))
+        if host.begins_turn(event):
+            _without_blocking(lambda: _begin_turn(event, memos))
     elif name in host.after_events:
         _without_blocking(lambda: _after_tool(options, event, memos))
     elif "tool_name" in event and name not in ("PermissionRequest", "PermissionDenied"):
@@ -61,21 +64,34 @@ def _read_event(stdin: bytes) -> Event:
 def _before_tool(options: HookOptions, event: Event, memos: Memos) -> Output | None:
     if not isinstance(event.get("tool_name"), str) or "tool_input" not in event:
         raise ValueError("the event lacks tool_name or tool_input")
-    host, given = options.host, event["tool_input"]
-    tool = host.tool(event)
-    if _is_skipped(tool, options.skipped_servers):
+    tool, turn_id = options.host.tool(event), _turn_id(event, memos)
+    is_tainted = memos.read("tainted") == str(turn_id)
+    verdict = None if _is_skipped(tool, options.skipped_servers) else _ask(options, event, turn_id, is_tainted)
+    if not is_tainted and (verdict is None or verdict.allowed) and _taints(tool, options):
+        # Before the tool runs, so that a failure to note it blocks the call.
+        memos.write("tainted", str(turn_id))
+    if verdict is None:
         return None
-    verdict = _client(options).check_sync(
+    if has_result(verdict):
+        _without_blocking(lambda: memos.write(_execution_name(event), verdict.call_id))
+    return _output(options.host, verdict)
+
+
+def _ask(options: HookOptions, event: Event, turn_id: str | None, is_tainted: bool) -> Verdict:
+    tool, given = options.host.tool(event), event["tool_input"]
+    return _client(options).check_sync(
         tool,
         given if isinstance(given, dict) else {"input": given},
-        risk=host.risk(tool),
-        turn_id=_turn_id(event, memos),
+        risk=options.host.risk(tool),
+        turn_id=turn_id,
+        tainted=is_tainted,
         cwd=event.get("cwd") or os.getcwd(),  # noqa: PTH109
         timeout_ms=int((options.seconds_to_answer - _HEAD_START_SECONDS) * 1000),
     )
-    if has_result(verdict):
-        _without_blocking(lambda: memos.write(_execution_name(event), verdict.call_id))
-    return _output(host, verdict)
+
+
+def _taints(tool: str, options: HookOptions) -> bool:
+    return options.host.fetches(tool) and not any(fnmatchcase(tool, glob) for glob in options.trusted_tools)
 
 
 def _output(host: Host, verdict: Verdict) -> Output | None:
@@ -91,14 +107,16 @@ def _after_tool(options: HookOptions, event: Event, memos: Memos) -> None:
         _client(options).report_sync(Verdict("allow", Reason.APPROVED, "", call_id), *options.host.result(event))
 
 
-def _begin_turn(memos: Memos) -> None:
-    memos.write("turn", os.urandom(12).hex())
+def _begin_turn(event: Event, memos: Memos) -> None:
+    memos.write("turn", str(event.get("turn_id") or os.urandom(12).hex()))
     memos.forget_old()
 
 
 def _turn_id(event: Event, memos: Memos) -> str | None:
     """Where no prompt was heard of, the whole conversation is one turn, and a latch errs on the long side."""
-    session, turn = event.get("session_id"), event.get("turn_id") or memos.read("turn") or event.get("prompt_id")
+    # Codex gives a sub-agent turns of its own, and the user's turn must hold there too.
+    own = None if event.get("agent_id") else event.get("turn_id")
+    session, turn = event.get("session_id"), own or memos.read("turn") or event.get("prompt_id")
     return ":".join(str(part)[-120:] for part in (session, turn) if part) or None
 
 

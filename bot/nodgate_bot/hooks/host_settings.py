@@ -14,14 +14,16 @@ from nodgate_bot.hooks.events import BLOCKING_STATUS, HookOptions
 from nodgate_bot.hooks.hosts import Host, server_key
 
 _TIMEOUT_SECONDS, _BOOK_KEEPING_SECONDS = 600, 15
+# Any other failing status lets the call through, and in Codex and Gemini CLI so does this one with no reason.
+# Through sh, since the host may use the user's own shell.
+_BLOCK = f"/bin/sh -c 'echo nodgate: the call was blocked. >&2; exit {BLOCKING_STATUS}'"
 
 
 def print_settings(options: HookOptions) -> None:
     host, seconds = options.host, options.timeout_seconds or _TIMEOUT_SECONDS
     servers = sorted({*options.skipped_servers, *_proxied_servers(host)})
     command = _command(options, seconds, servers)
-    # Any other failing status, such as that of a missing program, lets the call through.
-    gating = _handler(host, f"{command} || exit {BLOCKING_STATUS}", seconds) | dict(host.fail_closed_settings)
+    gating = _handler(host, f"{command} || {_BLOCK}", seconds) | dict(host.fail_closed_settings)
     book_keeping = _handler(host, command, _BOOK_KEEPING_SECONDS)
     hooks = {
         host.prompt_event: [{"hooks": [book_keeping]}],
@@ -47,6 +49,7 @@ def _command(options: HookOptions, seconds: int, servers: list[str]) -> str:
         words += ["--url", options.url]
     if options.token_file:
         words += ["--token-file", str(Path(options.token_file).absolute())]
+    words += [word for glob in options.trusted_tools for word in ("--trust", glob)]
     return shlex.join(words + [word for server in servers for word in ("--skip-server", server)])
 
 

@@ -17,7 +17,7 @@ class Host(ABC):
     after_events: tuple[str, ...] = ("PostToolUse",)
     default_timeout_seconds = 600
     timeout_units_per_second = 1
-    fail_closed_settings: Mapping[str, str] = MappingProxyType({})
+    fail_closed_settings: Mapping[str, str] = MappingProxyType({"onFailure": "block"})
     settings_file: str
     # Where it lists MCP servers, and under which key.
     server_files: tuple[str, ...]
@@ -27,6 +27,12 @@ class Host(ABC):
     # These read, or only keep the agent's own books. A sub-agent's tools meet the hook themselves.
     # The shell and the tools that write are known to the policy by name, which reads their arguments.
     reading_tools: str
+    # These bring in outside content, as every MCP tool does.
+    fetching_tools: str
+
+    def begins_turn(self, prompt: Event) -> bool:
+        """The event also comes for a sub-agent's task, a wake-up or a notification, which the model can cause."""
+        return not prompt.get("agent_id") and prompt.get("source") in (None, "user", "sdk")
 
     def tool(self, event: Event) -> str:
         """The name under which the policy, and the approver, see the tool."""
@@ -34,6 +40,9 @@ class Host(ABC):
 
     def risk(self, tool: str) -> Literal["read_only", "dangerous"] | None:
         return "read_only" if tool in self.reading_tools.split() else None
+
+    def fetches(self, tool: str) -> bool:
+        return tool.startswith("mcp_") or tool in self.fetching_tools.split()
 
     def allow(self, reason: str) -> Output | None:
         return self._decision("allow", reason)
@@ -53,14 +62,14 @@ class Host(ABC):
 class ClaudeCode(Host):
     name = "claude-code"
     after_events = ("PostToolUse", "PostToolUseFailure")
-    fail_closed_settings = MappingProxyType({"onFailure": "block"})
     settings_file = "~/.claude/settings.json"
     server_files = ("~/.claude.json", ".mcp.json")
     reading_tools = (
         "Read Glob Grep LS NotebookRead LSP WebSearch ToolSearch BashOutput TaskOutput ListMcpResourcesTool "
         "ReadMcpResourceTool TodoRead TodoWrite TaskCreate TaskGet TaskList TaskUpdate CronList Task Agent "
-        "AskUserQuestion EnterPlanMode ExitPlanMode"
+        "ReadMcpResourceDirTool AskUserQuestion EnterPlanMode ExitPlanMode"
     )
+    fetching_tools = "WebFetch WebSearch ReadMcpResourceTool"
 
     def tool(self, event: Event) -> str:
         # Monitor runs a shell command too, and this name has the policy read it as one.
@@ -87,6 +96,7 @@ class Codex(Host):
         "read_file list_dir grep_files view_image web_search tool_search list_mcp_resources read_mcp_resource "
         "list_mcp_resource_templates update_plan request_user_input spawn_agent wait_agent close_agent"
     )
+    fetching_tools = "web_search read_mcp_resource"
 
     def allow(self, reason: str) -> Output | None:
         """Codex takes a bare `allow` as an error of the hook."""
@@ -106,6 +116,7 @@ class Gemini(Host):
     prompt_event, before_event, after_events = "BeforeAgent", "BeforeTool", ("AfterTool",)
     default_timeout_seconds = 60
     timeout_units_per_second = 1000
+    fail_closed_settings = MappingProxyType({})
     settings_file = "~/.gemini/settings.json"
     server_files = ("~/.gemini/settings.json", ".gemini/settings.json")
     # With nothing on stdout, it would read stderr as the answer.
@@ -114,8 +125,10 @@ class Gemini(Host):
         "read_file read_many_files list_directory glob grep_search search_file_content google_web_search "
         "get_internal_docs list_mcp_resources read_mcp_resource write_todos ask_user enter_plan_mode exit_plan_mode "
         "codebase_investigator cli_help complete_task update_topic tracker_create_task tracker_update_task "
-        "tracker_get_task tracker_list_tasks tracker_add_dependency tracker_visualize"
+        "tracker_get_task tracker_list_tasks tracker_add_dependency tracker_visualize list_background_processes "
+        "read_background_output"
     )
+    fetching_tools = "web_fetch google_web_search read_mcp_resource"
 
     def tool(self, event: Event) -> str:
         """Its names for MCP tools vary by version, and some do not show where the server's name ends."""
