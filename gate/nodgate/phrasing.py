@@ -34,7 +34,7 @@ _HINTS: dict[str, str] = {
     Reason.SCENE_CAP: "Too many of this scene's cards are waiting. See tool_hard_gate.max_pending_per_scene.",
     Reason.TOTAL_CAP: "Too many cards are waiting. See tool_hard_gate.max_pending_total.",
     Reason.TIMEOUT: "Nobody answered in time. See tool_hard_gate.approval_timeout_ms.",
-    Reason.STORE_UNAVAILABLE: "Redis did not answer. See redis.url and the service's log.",
+    Reason.STORE_UNAVAILABLE: "Redis did not answer, or refused. See redis.url and the service's log.",
     Reason.GATE_ERROR: "The gate failed on this call. The service's log says why.",
 }
 _CARD_LEFT_HINT = "A card was left for the approvers. Once it is approved, the next identical call runs."

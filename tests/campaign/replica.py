@@ -26,10 +26,10 @@ BUGS = {
 
 
 def plant_bugs():
-    sound_sources = scripts._sources
+    sound_sources = scripts.script_sources
 
-    def faulty_sources(audit):
-        sources = {name: source.decode() for name, source in sound_sources(audit).items()}
+    def faulty_sources(**constants):
+        sources = {name: source.decode() for name, source in sound_sources(**constants).items()}
         for line, bug in BUGS.items():
             assert any(line in source for source in sources.values()), f"no script has {line!r} any more"
             sources = {name: source.replace(line, bug) for name, source in sources.items()}
@@ -38,7 +38,7 @@ def plant_bugs():
     async def tell_nobody(*_):
         pass
 
-    scripts._sources, Runner._tell = faulty_sources, tell_nobody
+    scripts.script_sources, Runner._tell = faulty_sources, tell_nobody
 
 
 if __name__ == "__main__":

@@ -19,12 +19,13 @@ class Tally:
         self.cards, self.failed_deliveries = Counter[str](), Counter[str]()
         scripts.listen(AUDITED, self._count)
 
-    def _count(self, reply: dict[str, Any]) -> None:
-        for event in reply["events"]:
+    def _count(self, audited: tuple[list[dict[str, Any]], list[tuple[str, Any]]]) -> None:
+        events, news = audited
+        for event in events:
             if event["kind"] == "tool_approval":
                 self.cards[event["outcome"]] += 1
                 if event["outcome"] in ("approved", "denied"):
-                    self._time_answer(event["card_id"], reply["news"])
+                    self._time_answer(event["card_id"], news)
             elif event["kind"] == "delivery" and event["outcome"] == "failed":
                 self.failed_deliveries[_destination(event)] += 1
 

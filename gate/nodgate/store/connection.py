@@ -7,11 +7,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, NamedTuple
 
 import hiredis
+import structlog
 from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import AskError, ClusterDownError, NoScriptError, ReadOnlyError, RedisError, ResponseError
 
 from nodgate.store.errors import StoreUnavailable
 from nodgate.store.primary import CONNECT_SECONDS, Primary, hang_up
+
+log = structlog.get_logger()
 
 Command = tuple[str | bytes | int, ...]
 Exchange = Callable[[Sequence[Command]], Awaitable[list[Any]]]
@@ -158,6 +161,8 @@ class Connection:
         try:
             if isinstance(reply, Exception):
                 self.failures += 1
+                if isinstance(reply, ResponseError):
+                    log.error("Redis refused a command", error=str(reply))
                 raise StoreUnavailable(str(reply) or "Redis did not answer in time") from reply
             result = request.read(reply) if request.read else reply
         except Exception as error:

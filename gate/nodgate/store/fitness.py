@@ -10,6 +10,7 @@ from nodgate.store.errors import StoreUnfit
 FORMAT = 1
 # Outside the versioned prefix, so that every later version finds it.
 FORMAT_KEY = "{nodgate}:format"
+SYNCS_EACH_WRITE = {b"appendfsync": b"always", b"no-appendfsync-on-rewrite": b"no"}
 
 
 def read_info(reply: Any) -> dict[str, str]:
@@ -44,9 +45,10 @@ def check_format(stamp: Any) -> None:
         )
 
 
-def lineage(info: dict[str, str], fsync_setting: Any, topology: Topology) -> str:
+def lineage(info: dict[str, str], sync_settings: Any, topology: Topology) -> str:
     """Changes whenever this server may have forgotten a write, which begins a new epoch: see greet.lua."""
-    syncs_each_write = info.get("aof_enabled") == "1" and fsync_setting == [b"appendfsync", b"always"]
+    pairs = zip(sync_settings[::2], sync_settings[1::2], strict=True) if isinstance(sync_settings, list) else ()
+    syncs_each_write = info.get("aof_enabled") == "1" and dict(pairs) == SYNCS_EACH_WRITE
     promoted_from = info.get("master_replid2", "").strip("0")
     # However well it syncs, a server with replicas can be replaced by one that lacks its last writes.
     stands_alone = topology is Topology.SINGLE and not promoted_from and info.get("repl_backlog_active", "0") == "0"

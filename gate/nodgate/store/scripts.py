@@ -6,7 +6,6 @@ import json
 import secrets
 from collections import defaultdict
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import structlog
@@ -17,6 +16,7 @@ from nodgate.settings import AuditSettings
 from nodgate.store import fitness
 from nodgate.store.connection import Command, Connection, Exchange
 from nodgate.store.primary import Primary
+from nodgate.store.sources import script_sources
 from nodgate.store.subscription import Subscription
 
 log = structlog.get_logger()
@@ -24,12 +24,9 @@ log = structlog.get_logger()
 PREFIX = f"{{nodgate}}:{fitness.FORMAT}:"
 # The topic on which listeners hear that they may have missed news, and should reread what they depend on.
 MISSED = "missed"
-# The topic that carries the whole reply of each of this replica's own scripts that wrote to the audit trail.
+# The topic that carries the events and the news of each of this replica's own scripts that wrote to the audit trail.
 AUDITED = "audited"
-
-_LUA = Path(__file__).with_name("lua")
-_SHARED_PARTS = ("prelude", "cards")
-_ON_CARDS = ("ask", "resume", "withdraw", "report", "settle", "sweep", "stop", "drawn", "reroute", "abandon")
+_LOG_DELAY_SECONDS = 0.002
 
 
 def _present_fields(record: Any) -> dict[str, Any]:
@@ -56,25 +53,19 @@ def present(**fields: Any) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _sources(audit: AuditSettings) -> dict[str, bytes]:
-    parts = {path.stem: path.read_bytes() for path in _LUA.glob("*.lua")}
-    head = f"local MAX_ROUTINE_EVENTS = {audit.max_routine_events}\n".encode() + parts["prelude"]
-    return {
-        name: head + (parts["cards"] if name in _ON_CARDS else b"") + body
-        for name, body in parts.items()
-        if name not in _SHARED_PARTS
-    }
-
-
 class Scripts:
     def __init__(self, url: str, audit: AuditSettings, *, shared: bool) -> None:
-        self._sources = _sources(audit)
+        address = read_redis_url(url)
+        # Channels belong to the whole server, and another database may hold another nodgate.
+        channel = f"{PREFIX}news:{address.db}"
+        self._sources = script_sources(MAX_ROUTINE_EVENTS=audit.max_routine_events, NEWS=channel)
         self._digests = {name: hashlib.sha1(source).hexdigest() for name, source in self._sources.items()}
-        self._primary = Primary(read_redis_url(url))
+        self._primary = Primary(address)
         self._connection = Connection(self._primary, self._greet)
-        self._news = Subscription(self._primary, PREFIX + "news", self._hear, self._tell_of_gap)
+        self._news = Subscription(self._primary, channel, self._hear, self._tell_of_gap)
         self._standing: tuple[str | None, ...] = ()
         self._listeners: dict[str, list[Callable[[Any], None]]] = defaultdict(list)
+        self._unlogged: list[dict[str, Any]] = []
         # Empty on a private Redis, where no other replica listens.
         self.replica = secrets.token_hex(8) if shared else ""
         self.instance_key = secrets.token_bytes(32)
@@ -118,6 +109,7 @@ class Scripts:
 
     async def aclose(self) -> None:
         await self._connection.close()
+        self._log_events()
         await self._primary.aclose()
 
     def _evaluation(self, script: str, arguments: dict[str, Any], *blobs: str | bytes) -> Command:
@@ -134,13 +126,22 @@ class Scripts:
         self._spread([(MISSED, None)])
 
     def _read_reply(self, raw: bytes) -> Any:
-        reply = quick_json.loads(raw)
-        self._spread(reply["news"])
-        if reply["events"]:
-            self._spread([(AUDITED, reply)])
-            # Later, so that callers are woken first.
-            asyncio.get_running_loop().call_later(0.002, _log_events, reply["events"])
+        news, reply = quick_json.loads(raw)
+        if events := reply["events"]:
+            if not self._unlogged:
+                # Later, so that callers are woken first.
+                asyncio.get_running_loop().call_later(_LOG_DELAY_SECONDS, self._log_events)
+            self._unlogged += events
+            news = [*news, (AUDITED, (events, news))]
+        self._spread(news)
         return reply["result"]
+
+    def _log_events(self) -> None:
+        events, self._unlogged, write = self._unlogged, [], log.info
+        for event in events:
+            event.pop("routine", None)
+            details = event.pop("extra", {}) | quick_json.loads(event.pop("about", "{}").encode())
+            write(event.pop("kind"), **(details | event))
 
     def _spread(self, news: Any) -> None:
         for topic, body in news:
@@ -153,7 +154,7 @@ class Scripts:
 
     async def _greet(self, exchange: Exchange) -> None:
         raw_info, fsync, stamp = await exchange(
-            [("INFO",), ("CONFIG", "GET", "appendfsync"), ("GET", fitness.FORMAT_KEY)]
+            [("INFO",), ("CONFIG", "GET", *fitness.SYNCS_EACH_WRITE), ("GET", fitness.FORMAT_KEY)]
         )
         info = fitness.read_info(raw_info)
         fitness.check_server(info, self._primary.topology)
@@ -175,10 +176,3 @@ class Scripts:
             self._news.renew()
         # The last connection may have died between a script and its reply.
         self._tell_of_gap()
-
-
-def _log_events(events: list[dict[str, Any]]) -> None:
-    for event in events:
-        event.pop("routine", None)
-        details = event.pop("extra", {}) | quick_json.loads(event.pop("about", "{}").encode())
-        log.info(event.pop("kind"), **(details | event))

@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from nodgate.card import Answer, Status
 from nodgate.store import StoreUnavailable, StoreUnfit, calls
 from nodgate.store.scripts import PREFIX
 from nodgate.verdict import Reason
@@ -165,3 +166,48 @@ async def test_a_card_that_was_deleted_by_hand_does_not_stop_the_sweep(rig, redi
     redis_server.client.zadd(f"{PREFIX}due", {gone: 1})
     await rig.store.cards.sweep(90)
     assert redis_server.client.zrange(f"{PREFIX}pending", 0, -1) == [kept]
+
+
+async def test_instances_on_two_databases_of_one_server_hear_nothing_of_each_other(own_redis):
+    async with (
+        open_rig(own_redis.url) as first,
+        open_rig(own_redis.url) as replica,
+        open_rig(own_redis.url.removesuffix("0") + "1") as stranger,
+    ):
+        await until(lambda: sum(count for _, count in own_redis.client.pubsub_numsub(*channels(own_redis))) == 3)
+        await first.store.directory.put("owner:telegram", "1001")
+        await until(lambda: replica.store.directory.facts)
+        await stranger.store.scripts.ping()
+        assert stranger.store.directory.facts == {}
+
+
+def channels(server):
+    return server.client.pubsub_channels() or ["none yet"]
+
+
+async def test_a_full_redis_denies_new_calls_and_still_takes_answers_and_the_stop(own_redis):
+    async with open_rig(own_redis.url) as rig:
+        approved, denied, stopped = [(await rig.ask(call(n=n, call_id=str(n)))).card_id for n in range(3)]
+        own_redis.client.config_set("maxmemory", 1000)
+        assert await rig.reason(call(n=3)) == Reason.STORE_UNAVAILABLE
+        assert await rig.settle(denied, Answer.DENY)
+        assert await rig.settle(approved)
+        assert await rig.reason(call(n=0, call_id="0")) == Reason.APPROVED
+    async with open_rig(own_redis.url) as restarted:
+        assert await restarted.turn("emergency_stop")
+        await restarted.store.switches.finish_stops()
+        assert await restarted.status(stopped) == Status.WITHDRAWN
+
+
+async def test_a_card_deleted_by_hand_denies_its_caller_and_blocks_no_later_call(rig, redis_server):
+    redis_server.client.delete(f"{PREFIX}card:{(await rig.ask(first := call())).card_id}")
+    assert await rig.reason(first) == Reason.STORE_UNAVAILABLE
+    assert (await rig.answered(call())).allowed
+
+
+async def test_a_redis_that_stops_syncing_during_a_rewrite_counts_as_forgetful(own_redis):
+    async with open_rig(own_redis.url):
+        assert own_redis.client.get(f"{PREFIX}epoch:lineage") == "durable"
+    own_redis.client.config_set("no-appendfsync-on-rewrite", "yes")
+    async with open_rig(own_redis.url):
+        assert own_redis.client.get(f"{PREFIX}epoch:lineage") != "durable"

@@ -1,4 +1,6 @@
+#!lua flags=allow-oom
 -- The caller was denied because its ask got no reply. If that ask ran after all, nobody is waiting for its card.
+--include life
 local call = load_call(A.key)
 if call and call.attempt == A.attempt then give_up(call) end
 return reply(true)

@@ -1,4 +1,5 @@
 -- Decides a new call, or goes on with a known one.
+--include life
 local call, terms = A.call, A.terms
 local payload, question, whole_payload = ARGV[3], ARGV[4], ARGV[5]
 
@@ -31,8 +32,7 @@ for _, id in ipairs(terms.grants) do
   if redis.call('EXISTS', P .. 'grant:' .. id) == 1 then return verdict('allow', 'tool_grant_allowed') end
 end
 
-local open_id = redis.call('GET', P .. 'open:' .. terms.fingerprint)
-local card = open_id and age(load_card(open_id))
+local card = aged_card(redis.call('GET', P .. 'open:' .. terms.fingerprint))
 if card and card.status == 'approved' then
   spend(card, call)
   return reply(tell(call))
@@ -47,24 +47,24 @@ if not card or card.ended_ms then
       extra = {retry_after_ms = cooldown_left}}, payload)
     return verdict('deny', 'ops_cooldown_hit')
   end
-  local function held(cap) return redis.call('ZCOUNT', P .. 'cap:' .. cap, now + 1, '+inf') end
+  local function held(cap) return redis.call('ZCOUNT', P .. 'cap:' .. cap, whole(now + 1), '+inf') end
   if held(terms.scene_cap) >= terms.max_in_scene then return verdict('deny', 'hard_gate_scene_pending_cap') end
   if held(terms.caller_cap) >= terms.max_for_caller or redis.call('ZCARD', P .. 'pending') >= terms.max_in_all then
     return verdict('deny', 'hard_gate_total_pending_cap')
   end
   if redis.call('EXISTS', P .. 'card:' .. A.card_id) == 1 then return reply({id_taken = true}) end
 
-  card = {id = A.card_id, status = 'pending', fingerprint = terms.fingerprint, about = call.about, revision = 0,
+  card = {id = A.card_id, status = 'pending', fingerprint = terms.fingerprint, revision = 0,
     created_ms = now, deadline_ms = now + terms.life_ms, keep_ms = terms.keep_ms, copies = A.copies,
-    scopes = call.scopes, turn = call.turn, caps = {terms.scene_cap, terms.caller_cap}, epoch = epoch()}
+    scopes = call.scopes, turn = call.turn, caps = {terms.scene_cap, terms.caller_cap}, epoch = epoch}
   local on_call = A.on_call
   card.quorum, card.escalation = on_call.quorum, on_call.escalation
   card.remind_ms = on_call.remind_ms and now + on_call.remind_ms
   card.escalate_ms = on_call.escalate_ms and now + on_call.escalate_ms
-  redis.call('HSET', P .. 'card:' .. card.id, 'question', question, 'payload', payload)
+  redis.call('HSET', P .. 'card:' .. card.id, 'question', question, 'about', call.about, 'payload', payload)
   redis.call('SET', P .. 'open:' .. card.fingerprint, card.id)
   schedule(card)
-  for _, cap in ipairs(card.caps) do redis.call('ZADD', P .. 'cap:' .. cap, card.deadline_ms, card.id) end
+  for _, cap in ipairs(card.caps) do redis.call('ZADD', P .. 'cap:' .. cap, whole(card.deadline_ms), card.id) end
   -- In microseconds, so that no two cards tie and a score can be a page's cursor.
   local order = string.format('%d%06d', clock[1], clock[2])
   redis.call('ZADD', P .. 'pending', order, card.id)
@@ -72,7 +72,7 @@ if not card or card.ended_ms then
   if terms.cooldown_on_denial then
     card.denial_cooldown = {key = terms.cooldown, ms = terms.cooldown_ms}
   elseif terms.cooldown then
-    redis.call('SET', P .. 'cooldown:' .. terms.cooldown, 1, 'PX', terms.cooldown_ms)
+    redis.call('SET', P .. 'cooldown:' .. terms.cooldown, 1, 'PX', whole(terms.cooldown_ms))
   end
   audit_card(card, 'pending', 'tool_approval_requested', nil, {im_approval = A.in_chat}, whole_payload or payload)
   redraw(card)
@@ -80,10 +80,8 @@ end
 
 call.card_id, call.deadline_ms = card.id, math.min(card.deadline_ms, now + terms.life_ms)
 call.forget_ms = card.deadline_ms + card.keep_ms + KEEP_CALL_MS
-if terms.unattended then
-  call.unreached = has_no_route(card)
-  return verdict('deny', 'tool_dangerous_no_approval')
-end
+call.unreached = has_no_route(card)
+if terms.unattended then return verdict('deny', 'tool_dangerous_no_approval') end
 save_call(call)
 redis.call('SADD', P .. 'waiters:' .. card.id, call.key)
-return reply(tell(call))
+return reply(as_told(call))

@@ -1,3 +1,4 @@
+#!lua flags=allow-oom
 -- Opens each connection. Begins a new epoch if this server may lack writes that another, or its earlier self, took.
 if redis.call('EXISTS', A.format_key) == 0 then redis.call('SET', A.format_key, A.format) end
 if redis.call('EXISTS', P .. 'key') == 0 then redis.call('SET', P .. 'key', ARGV[3]) end

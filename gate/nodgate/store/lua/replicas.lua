@@ -1,6 +1,7 @@
+#!lua flags=allow-oom
 -- Notes that the replica `name` is live for `life_ms` more. Returns how many are.
 local key = P .. 'replicas'
 redis.call('ZREMRANGEBYSCORE', key, '-inf', now)
 redis.call('ZADD', key, now + A.life_ms, A.name)
-redis.call('PEXPIRE', key, A.life_ms)
+redis.call('PEXPIRE', key, whole(A.life_ms))
 return reply(redis.call('ZCARD', key))

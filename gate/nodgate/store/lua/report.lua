@@ -1,4 +1,6 @@
+#!lua flags=allow-oom
 -- The caller says how an allowed call went. The first report stands.
+--include life
 local call, result = load_call(A.key), A.result
 if not (call and call.identity) then return reply('unknown') end
 if call.decision ~= 'allow' then return reply('not_allowed') end

@@ -1,4 +1,6 @@
+#!lua flags=allow-oom
 -- Gives a pending card more copies, in place of one that failed if `A.failed` names it.
+--include life
 local card = load_card(A.card_id)
 if not card then return reply(false) end
 age(card)
@@ -8,8 +10,8 @@ local failed = A.failed and card.copies[A.failed.copy_id]
 if failed then
   failed.failed = true
   redis.call('ZREM', P .. 'outbox:' .. failed.scene.platform, card.id .. ':' .. A.failed.copy_id)
-  audit({kind = 'delivery', outcome = 'failed', reason = A.failed.reason, card_id = card.id, about = card.about,
-    extra = {to = failed.scene.platform .. ':' .. failed.scene.id, error = A.failed.error}}, payload_of(card.id))
+  audit_about(card, {kind = 'delivery', outcome = 'failed', reason = A.failed.reason,
+    extra = {to = failed.scene.platform .. ':' .. failed.scene.id, error = A.failed.error}})
 end
 if card.status ~= 'pending' then return reply(false) end
 

@@ -1,3 +1,4 @@
+#!lua flags=allow-oom
 -- Takes back a grant. Returns whether there was one.
 local grant = redis.call('GETDEL', P .. 'grant:' .. A.id)
 redis.call('ZREM', P .. 'grants', A.id)

@@ -1,9 +1,11 @@
+#!lua flags=allow-oom
 -- Ends the cards that are due, fires their timers, and drops what is past keeping. Returns whether more are due.
+--include life
+--include index
 local function nudge(card)
   if card.status ~= 'pending' then return end
   local function note(reason)
-    audit({kind = 'delivery', outcome = 'queued', reason = reason, card_id = card.id, about = card.about},
-      payload_of(card.id))
+    audit_about(card, {kind = 'delivery', outcome = 'queued', reason = reason})
   end
   if card.remind_ms and card.remind_ms <= now then
     card.remind_ms = nil
@@ -81,8 +83,8 @@ local function tally(rows, seen)
     end
   end
   for day, counts in pairs(by_day) do
-    for field, amount in pairs(counts) do redis.call('HINCRBY', P .. 'audit:tally:' .. day, field, amount) end
-    redis.call('PEXPIREAT', P .. 'audit:tally:' .. day, (day + 1) * DAY_MS + A.retention_ms)
+    for field, amount in pairs(counts) do redis.call('HINCRBY', P .. 'audit:tally:' .. day, field, whole(amount)) end
+    redis.call('PEXPIREAT', P .. 'audit:tally:' .. day, whole((day + 1) * DAY_MS + A.retention_ms))
   end
 end
 
@@ -113,7 +115,7 @@ local has_more = #due == A.batch
 for _, stream in ipairs({P .. 'audit:decisions', P .. 'audit:routine'}) do
   -- pcall: a damaged trail never keeps cards from ending.
   pcall(function()
-    redis.call('XTRIM', stream, 'MINID', math.max(0, now - A.retention_ms))
+    redis.call('XTRIM', stream, 'MINID', whole(math.max(0, now - A.retention_ms)))
     for _ = 1, MOST_BLOCKS do
       local forgot, took_in = forget_block(stream), take_in_news(stream)
       if not (forgot or took_in) then return end

@@ -1,3 +1,4 @@
+#!lua flags=allow-oom
 -- Turns one switch on or off, for the instance or a scene. The emergency stop takes every open card with it.
 local field = A.switch .. '@' .. A.scope
 local flipped = A.on and redis.call('HSETNX', P .. 'switches', field, now) or redis.call('HDEL', P .. 'switches', field)

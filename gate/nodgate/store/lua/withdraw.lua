@@ -1,4 +1,6 @@
+#!lua flags=allow-oom
 -- A caller gives up. The last waiter to do so takes the card with it.
+--include life
 local call = load_call(A.key)
 if not call then
   -- The call may still be on its way here, and must not raise a card that nobody waits for.

@@ -1,50 +1,41 @@
 -- The steps of a card's and a call's life, for the scripts that need them.
-local DAY_MS = 86400000
-local KEEP_CARD_MS, KEEP_CALL_MS, KEEP_TURN_MS, REPLAY_MS = 7 * DAY_MS, DAY_MS, DAY_MS, 60000
+--include cards
+local KEEP_CALL_MS, KEEP_TURN_MS, REPLAY_MS = DAY_MS, DAY_MS, 60000
 local MOST_COPIES = 200
 -- More than a card's revisions can number in the writes that a server forgets.
 local FORGOTTEN_REVISIONS = 1000
 
-local function epoch()
-  return redis.call('GET', P .. 'epoch')
-end
-
-local function load_card(id)
-  if changed[id] then return changed[id] end
-  local state = redis.call('HGET', P .. 'card:' .. id, 'state')
-  return state and cjson.decode(state)
-end
+local epoch = redis.call('GET', P .. 'epoch')
 
 local function load_call(key)
+  if changed_calls[key] then return changed_calls[key] end
   local record = redis.call('GET', P .. 'call:' .. key)
   return record and cjson.decode(record)
 end
 
 local function save_call(call)
-  redis.call('SET', P .. 'call:' .. call.key, cjson.encode(call), 'PXAT', call.forget_ms)
+  changed_calls[call.key] = call
 end
 
 local function payload_of(card_id)
   return redis.call('HGET', P .. 'card:' .. card_id, 'payload')
 end
 
-local function audit_card(card, outcome, reason, actor, extra, payload)
-  audit({kind = 'tool_approval', outcome = outcome, reason = reason, card_id = card.id, actor_id = actor and actor.id,
-    about = card.about, extra = extra}, payload or payload_of(card.id))
+local function audit_about(card, event, payload)
+  local stored = redis.call('HMGET', P .. 'card:' .. card.id, 'about', 'payload')
+  event.card_id, event.about = card.id, stored[1] or nil
+  audit(event, payload or stored[2])
 end
 
-local function redraw(card)
-  card.revision = card.revision + 1
-  changed[card.id] = card
-  for id, copy in pairs(card.copies) do
-    if not copy.failed then queue(copy.scene.platform, card.id .. ':' .. id) end
-  end
+local function audit_card(card, outcome, reason, actor, extra, payload)
+  local event = {kind = 'tool_approval', outcome = outcome, reason = reason, actor_id = actor and actor.id, extra = extra}
+  audit_about(card, event, payload)
 end
 
 -- Has the sweep come back to a pending card at its next timer, or its deadline.
 local function schedule(card)
   local never = card.deadline_ms
-  redis.call('ZADD', P .. 'due', math.min(never, card.remind_ms or never, card.escalate_ms or never), card.id)
+  redis.call('ZADD', P .. 'due', whole(math.min(never, card.remind_ms or never, card.escalate_ms or never)), card.id)
 end
 
 -- Skips each chat that has a copy already, unless `again`. Returns how many it added.
@@ -60,13 +51,6 @@ local function add_copies(card, copies, again)
     end
   end
   return added
-end
-
-local function remember_message(card, copy, message_id)
-  copy.messages[message_id] = true
-  changed[card.id] = card
-  redis.call('SET', P .. 'message:' .. copy.scene.platform .. ':' .. copy.scene.id .. ':' .. message_id, card.id,
-    'PXAT', card.deadline_ms + KEEP_CARD_MS)
 end
 
 local function was_shown(card)
@@ -143,7 +127,7 @@ local function end_card(card, status, reason)
   end
   redis.call('DEL', P .. 'waiters:' .. card.id, P .. 'open:' .. card.fingerprint)
   redis.call('ZREM', P .. 'due', card.id)
-  redis.call('PEXPIRE', P .. 'card:' .. card.id, KEEP_CARD_MS)
+  redis.call('PEXPIRE', P .. 'card:' .. card.id, whole(KEEP_CARD_MS))
   redraw(card)
 end
 
@@ -167,7 +151,7 @@ end
 
 -- Redis may have forgotten an answer to this card, and even its run. So no approval from before now may count.
 local function reopen(card)
-  card.epoch, card.votes = epoch(), nil
+  card.epoch, card.votes = epoch, nil
   audit_card(card, 'pending', 'tool_approval_reopened')
   redraw(card)
 end
@@ -175,7 +159,7 @@ end
 -- Every script ages a card before acting on it, so that no answer beats a deadline or a stop that is yet to be swept.
 local function age(card)
   if card.ended_ms then return card end
-  local stopper, is_from_last_epoch = stopper_of(card), card.epoch ~= epoch()
+  local stopper, is_from_last_epoch = stopper_of(card), card.epoch ~= epoch
   -- Its copies may show a revision that Redis has forgotten.
   if is_from_last_epoch then card.revision, card.reopened_ms = card.revision + FORGOTTEN_REVISIONS, now end
   if stopper then
@@ -206,15 +190,25 @@ local function stop_waiting(card, call, reason)
   if redis.call('EXISTS', P .. 'waiters:' .. card.id) == 0 then revoke(card, reason) end
 end
 
+-- Nothing if it was deleted by hand.
+local function aged_card(id)
+  local card = id and load_card(id)
+  return card and age(card)
+end
+
 local function give_up(call)
   if call.decision then return end
-  local card = age(load_card(call.card_id))
-  if not card.ended_ms then stop_waiting(card, call, 'tool_approval_withdrawn') end
+  local card = aged_card(call.card_id)
+  if card and not card.ended_ms then stop_waiting(card, call, 'tool_approval_withdrawn') end
 end
 
 -- Takes a waiting call as far as it can go now.
 local function advance(call)
-  local card = age(load_card(call.card_id))
+  local card = aged_card(call.card_id)
+  if not card then
+    conclude(call, 'deny', 'store_unavailable')
+    return call
+  end
   if card.ended_ms then return load_call(call.key) end
   local approved = card.status == 'approved'
   if call.deadline_ms <= (approved and card.settlement.at_ms or now) then
@@ -228,15 +222,19 @@ local function advance(call)
   return call
 end
 
+local function as_told(call)
+  return {decision = call.decision or 'pending', reason = call.reason or 'tool_approval_pending',
+    card_id = call.card_id, words = call.words, unreached = call.unreached, replayed = call.told,
+    retry_after_ms = call.retry_after_ms, expires_in_ms = not call.decision and call.deadline_ms - now or nil}
+end
+
 -- What the caller hears. An allow is repeated only while it can still be the same execution's.
 -- In a new epoch, Redis may have forgotten that the execution began or ended.
 local function tell(call)
   if not call.decision then call = advance(call) end
-  local told = {decision = call.decision or 'pending', reason = call.reason or 'tool_approval_pending',
-    card_id = call.card_id, words = call.words, unreached = call.unreached, replayed = call.told,
-    retry_after_ms = call.retry_after_ms, expires_in_ms = not call.decision and call.deadline_ms - now or nil}
+  local told = as_told(call)
   if call.decision == 'allow' and call.told and (call.reported or now - call.concluded_ms > REPLAY_MS
-    or halted(call) or (call.epoch and call.epoch ~= epoch())) then
+    or halted(call) or (call.epoch and call.epoch ~= epoch)) then
     told.decision, told.reason = 'deny', 'tool_approval_already_used'
   elseif call.decision and not call.told then
     call.told = true
