@@ -1,5 +1,6 @@
 """What the policy says about a call, and why."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -20,7 +21,9 @@ class Rule(NamedTuple):
     why: str
 
 
-class Ruling(NamedTuple):
+# Not frozen, which would make each call pay for slower assignments.
+@dataclass(slots=True)
+class Ruling:
     risk: Risk
     category: Category | None
     action: Action
