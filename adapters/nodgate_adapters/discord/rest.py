@@ -10,13 +10,17 @@ from typing import Any, NamedTuple
 import aiohttp
 import discord
 from discord.http import HTTPClient, Route
+from yarl import URL
 
+from nodgate_adapters.proxy import proxy_for
 from nodgate_channel.adapter import CannotConnect, PlatformError, Refused, RetryLater, Unanswered
 from nodgate_channel.view import Attachment
 
 Json = dict[str, Any]
 
-REQUEST_SECONDS = 10.0
+REQUEST_SECONDS, UPLOAD_SECONDS = 10.0, 120.0
+# In discord.py's queue for a route whose allowance is used up.
+QUEUE_SECONDS = 10.0
 # For a rate limit that does not say how long it lasts.
 UNSTATED_WAIT_SECONDS = 10.0
 OPENING_DMS_TOO_FAST = 40003
@@ -105,14 +109,15 @@ class DirectedHTTP(HTTPClient):
     """Sends to `api_base`, where discord.py offers only an address for the whole process."""
 
     def __init__(self, api_base: str) -> None:
-        super().__init__(asyncio.get_running_loop(), max_ratelimit_timeout=30)
+        proxy = proxy_for(URL(api_base))
+        super().__init__(asyncio.get_running_loop(), proxy=str(proxy) if proxy else None, max_ratelimit_timeout=30)
         self._api_base = api_base.rstrip("/")
 
     async def request(self, route: Route, **options: Any) -> Any:
         route.url = self._api_base + route.url.removeprefix(Route.BASE)
         # Logging in is the one request that discord.py makes by itself.
-        options.setdefault("middlewares", (one_attempt,))
-        return await super().request(route, **options)
+        defaults: Json = {"middlewares": (one_attempt,), "timeout": aiohttp.ClientTimeout(REQUEST_SECONDS)}
+        return await super().request(route, **defaults | options)
 
 
 class Bot(NamedTuple):
@@ -165,12 +170,22 @@ class Rest:
         return await self._request(to, **options)
 
     async def _request(self, to: Route, **options: Any) -> Any:
-        return await self._finish(self._client.http.request(to, middlewares=(one_attempt,), **options))
+        """Only the exchange itself is timed. After a route's last allowed request, discord.py sleeps on its result."""
+
+        async def leave(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+            queueing.reschedule(None)
+            return await one_attempt(request, send)
+
+        limit = aiohttp.ClientTimeout(UPLOAD_SECONDS if "files" in options else REQUEST_SECONDS)
+        try:
+            async with asyncio.timeout(QUEUE_SECONDS) as queueing:
+                return await self._finish(self._client.http.request(to, middlewares=(leave,), timeout=limit, **options))
+        except TimeoutError:
+            raise RetryLater(1) from None
 
     async def _finish(self, request: Awaitable[Any]) -> Any:
         try:
-            async with asyncio.timeout(REQUEST_SECONDS):
-                return await request
+            return await request
         # ValueError is a reply that is not JSON, RuntimeError a client that has been closed.
         except (discord.DiscordException, aiohttp.ClientError, OSError, ValueError, RuntimeError) as error:
             raise _translate(error) from None

@@ -4,6 +4,7 @@ from structlog.testing import capture_logs
 from nodgate_adapters.discord.gateway import SignIns
 from nodgate_channel.adapter import CannotConnect, Unanswered
 from tests.adapters.discord.recording import CARD, COMMANDS, RecordingInbox, listening, private
+from tests.loopback.discord import Discord
 from tests.loopback.platform import eventually
 
 DAY = 86_400
@@ -86,3 +87,13 @@ def test_a_day_of_flapping_or_crashing_stays_under_the_sign_in_limit(crashing, m
         sign_ins.record()
         count += 1
     assert 100 < count < most
+
+
+@pytest.mark.parametrize("bypassed", [False, True])
+async def test_the_environments_proxy_is_honoured(platform, new_adapter, monkeypatch, bypassed):
+    # A second server stands in for the proxy, and answers by itself.
+    async with Discord() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.settings()["api_base"].removesuffix("/api/v10"))
+        monkeypatch.setenv("no_proxy", "127.0.0.1" if bypassed else "")
+        await new_adapter().open()
+    assert (bool(platform.api.requests), bool(proxy.api.requests)) == (bypassed, not bypassed)

@@ -9,7 +9,7 @@ from aiohttp import web
 
 from tests.loopback.discord.world import ApiError, Violation
 
-RETRY_AFTER = 0.2
+RETRY_AFTER, RESET_AFTER = 0.2, 0.6
 _BUCKET = {"X-RateLimit-Limit": "50", "X-RateLimit-Remaining": "49", "X-RateLimit-Reset-After": "1"}
 
 
@@ -77,6 +77,9 @@ class Api:
             if isinstance(how, int):
                 return web.Response(status=how, text="<html>upstream error</html>", content_type="text/html")
             response = web.Response() if how == "drop" else self._run(handler, request, raw.match_info)
+            if how == "last":
+                response.headers.update({"X-RateLimit-Remaining": "0", "X-RateLimit-Reset-After": str(RESET_AFTER)})
+                return response
             if how == "hang":
                 await self.stopping.wait()
             if how and raw.transport:

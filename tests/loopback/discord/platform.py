@@ -200,7 +200,9 @@ class Discord(Platform):
         self._disconnecting = asyncio.create_task(self.gateway.disconnect(4004, forget=True))
 
     def fail(self, what, how, times=1, chat=None):
-        """`what` may also be "login", "register", "respond", "kick" or "invite"."""
+        """`what` may also be "login", "register", "respond", "kick", "invite" or "delete".
+
+        `how` may also be "last": the request succeeds, and uses up its route's allowance."""
         self.api.faults.append(Fault(what, how, times, chat))
 
     def requests(self, method, containing):
