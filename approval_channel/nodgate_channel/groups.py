@@ -81,6 +81,9 @@ class GroupControls(Protocol):
     async def missing_rights(self, group: Group, verbs: tuple[Verb, ...]) -> list[str]:
         """The rights that the bot lacks for these, named as the platform's settings name them."""
 
+    async def check(self, step: Step) -> None:
+        """Raises Refused for a step that no right would let the bot do, such as one on the group's owner."""
+
     async def member(self, group: Group, user_id: str) -> Sender | None:
         """None when the platform does not know this person."""
 

@@ -73,6 +73,7 @@ async def test_what_cannot_be_done_or_understood_is_said_before_any_card(stage, 
         ("purge", {"count": "101"}, "from 1 to 100"),
         ("pin", {"message": "that"}, "give its id"),
         ("unlock", {}, "nothing to undo"),
+        ("ban", {"user": chat.owner}, "owns the"),
     ]:
         assert answer in await tell(chat, chat.member, chat.group, name, **options)
     assert "no requests in this group" in await tell(chat, chat.member, chat.other_group, "ban", user=chat.spammer)

@@ -1,18 +1,20 @@
 """What the bot can learn about a server and do in it, all by REST, so that a replica that is not listening can too."""
 
-from discord import ChannelType, Permissions
+from discord import ChannelType, MessageType, Permissions
 
 from nodgate.scene import Sender
-from nodgate_adapters.discord import incoming, rights
+from nodgate_adapters.discord import hierarchy, incoming, markdown, rights
 from nodgate_adapters.discord.messages import Messages
 from nodgate_adapters.discord.operations import Operations, channel_id_of, outside_thread
 from nodgate_adapters.discord.rest import Json, Rejected, Rest, is_snowflake
 from nodgate_channel.adapter import Refused
 from nodgate_channel.groups import Group, Member, Step, Verb
+from nodgate_channel.view import Span
 
-_UNKNOWN_CHANNEL, _UNKNOWN_USER, _MISSING_ACCESS = 10003, 10013, 50001
+_UNKNOWN_CHANNEL, _UNKNOWN_MEMBER, _UNKNOWN_USER, _MISSING_ACCESS = 10003, 10007, 10013, 50001
 _MEMBERS_A_PAGE = 1000
 _MESSAGES_A_PAGE = 100
+_UNDELETABLE = {kind.value for kind in MessageType if not kind.is_deletable()}
 _MEMBER = "/guilds/{guild_id}/members/{user_id}"
 
 
@@ -50,6 +52,15 @@ class DiscordGroups:
             in_channel = rights.held_in_channel(server, bot, await outside_thread(self._rest, channel))
         return in_server, in_channel, incoming.is_thread(channel or {})
 
+    async def check(self, step: Step) -> None:
+        if step.verb is Verb.ANNOUNCE:
+            markdown.render([Span(step.text or "")])
+        elif step.verb in (Verb.LOCKDOWN, Verb.UNLOCK):
+            if incoming.is_thread(await self._rest.get("/channels/{channel_id}", channel_id=channel_id_of(step.group))):
+                raise Refused("a thread has no permissions of its own: ask in its channel")
+        elif step.user_id and step.verb is not Verb.UNBAN:
+            await self._check_target(step, step.user_id)
+
     async def member(self, group: Group, user_id: str) -> Sender | None:
         """Finds people outside the server too: they can be banned or unbanned."""
         if not is_snowflake(user_id):
@@ -70,12 +81,12 @@ class DiscordGroups:
     async def latest_messages(self, group: Group, before_id: str | None, count: int) -> list[str]:
         found: list[str] = []
         while (limit := min(count - len(found), _MESSAGES_A_PAGE)) > 0:
-            before = found[-1] if found else before_id
-            query: Json = {"limit": limit, "before": before} if before else {"limit": limit}
+            query: Json = {"limit": limit, "before": before_id} if before_id else {"limit": limit}
             page = await self._rest.get("/channels/{channel_id}/messages", query, channel_id=channel_id_of(group))
-            found += [message["id"] for message in page]
+            found += [message["id"] for message in page if message["type"] not in _UNDELETABLE]
             if len(page) < limit:
                 break
+            before_id = page[-1]["id"]
         # Without that permission Discord answers with an empty list, not an error.
         if not found and (lacking := await self.missing_rights(group, (Verb.PURGE,))):
             raise Refused(f"the bot lacks {', '.join(lacking)} there")
@@ -86,6 +97,17 @@ class DiscordGroups:
 
     async def perform(self, step: Step) -> str | None:
         return await self._operations.perform(step)
+
+    async def _check_target(self, step: Step, user_id: str) -> None:
+        server = await self._server(step.group.id)
+        bot = await self._rest.get(_MEMBER, guild_id=server["id"], user_id=self._rest.bot.id)
+        member = await self._unless(_UNKNOWN_MEMBER, _MEMBER, guild_id=server["id"], user_id=user_id)
+        if member is None and step.verb is not Verb.BAN:
+            raise Refused("that person is not in the server")
+        if step.verb in (Verb.PROMOTE, Verb.DEMOTE):
+            hierarchy.require_role_below(server, bot, step.role_id)
+        elif member:
+            hierarchy.require_member_below(server, bot, member, step.verb)
 
     async def _server(self, server_id: str | None) -> Json:
         server: Json = await self._rest.get("/guilds/{guild_id}", {"with_counts": "true"}, guild_id=server_id)

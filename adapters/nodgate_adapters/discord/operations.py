@@ -1,5 +1,6 @@
 """Each group operation as its requests to Discord."""
 
+import asyncio
 import secrets
 import time
 from datetime import UTC, datetime, timedelta
@@ -9,7 +10,7 @@ from nodgate_adapters.discord import incoming
 from nodgate_adapters.discord.lockdown import Lockdown
 from nodgate_adapters.discord.messages import Messages
 from nodgate_adapters.discord.rest import Json, Rejected, Rest, is_snowflake, route
-from nodgate_channel.adapter import Refused
+from nodgate_channel.adapter import Refused, RetryLater
 from nodgate_channel.groups import Group, Step, Verb
 from nodgate_channel.view import Span, View
 
@@ -24,6 +25,7 @@ _UNKNOWN_MESSAGE = 10008
 _MEMBER = "/guilds/{guild_id}/members/{user_id}"
 _BAN = "/guilds/{guild_id}/bans/{user_id}"
 _ROLE = _MEMBER + "/roles/{role_id}"
+_MESSAGE = "/channels/{channel_id}/messages/{message_id}"
 _PIN = "/channels/{channel_id}/messages/pins/{message_id}"
 
 
@@ -108,13 +110,17 @@ class Operations:
             await self._delete(step, message_id)
 
     async def _delete(self, step: Step, message_id: str) -> None:
-        try:
-            await self._in_channel(
-                step, "DELETE", "/channels/{channel_id}/messages/{message_id}", message_id=message_id
-            )
-        except Rejected as refusal:
-            if refusal.code != _UNKNOWN_MESSAGE:
-                raise
+        """Waits out a limit here, since a purge that began again would spend each new allowance on what is gone."""
+        while True:
+            try:
+                await self._in_channel(step, "DELETE", _MESSAGE, message_id=message_id)
+            except RetryLater as limit:
+                await asyncio.sleep(limit.seconds)
+                continue
+            except Rejected as refusal:
+                if refusal.code != _UNKNOWN_MESSAGE:
+                    raise
+            return
 
 
 def _end_of_mute(seconds: int | None) -> str:

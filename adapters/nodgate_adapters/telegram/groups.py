@@ -20,9 +20,10 @@ LONGEST_MUTE_SECONDS = 366 * 86_400 - 3600
 FIRST_DELETABLE_ID = 2
 UNKNOWN_PERSON = ("user not found", "member not found", "participant_id_invalid", "user_id")
 
-# A member has one status, and these verbs overwrite it: unmuting someone banned, say, would lift the ban.
-WOULD_OVERWRITE = {
-    Verb.KICK: ("kicked",),
+# A member has one status, and each verb overwrites it: unmuting someone banned, say, would lift the ban.
+IMPOSSIBLE_FOR = {
+    Verb.BAN: ("creator",),
+    Verb.KICK: ("kicked", "creator"),
     Verb.MUTE: ("kicked", "administrator", "creator"),
     Verb.UNMUTE: ("kicked", "administrator", "creator"),
     Verb.PROMOTE: ("kicked", "left", "administrator", "creator"),
@@ -53,13 +54,18 @@ class TelegramGroups:
     async def missing_rights(self, group: Group, verbs: tuple[Verb, ...]) -> list[str]:
         return rights.missing(await self._chat(group.id), await self._own_membership(group), verbs)
 
+    async def check(self, step: Step) -> None:
+        if self._is_on_itself(step):
+            raise Refused("that is the bot itself")
+        if step.verb in IMPOSSIBLE_FOR and (member := await self._known_membership(step.group, step.user_id)):
+            if (status := member["status"]) in IMPOSSIBLE_FOR[step.verb]:
+                raise Refused(f"cannot {step.verb} {step.user_id}, who {STATUS_WORDS[status]}")
+            if status == "administrator" and not member.get("can_be_edited"):
+                raise Refused(f"cannot {step.verb} {step.user_id}, an admin whom the bot did not promote")
+
     async def member(self, group: Group, user_id: str) -> Sender | None:
-        try:
-            return sender_of((await self._membership(group, user_id))["user"])
-        except Refused as refusal:
-            if any(words in str(refusal).lower() for words in UNKNOWN_PERSON):
-                return None
-            raise
+        member = await self._known_membership(group, user_id)
+        return sender_of(member["user"]) if member else None
 
     async def members(self, group: Group) -> list[Member]:
         admins = await self._call("getChatAdministrators", group)
@@ -87,7 +93,9 @@ class TelegramGroups:
         return json.dumps(chat["permissions"], sort_keys=True)
 
     async def perform(self, step: Step) -> str | None:
-        await self._protect_status(step)
+        # Telegram itself refuses a ban that cannot be, which spares a raid one look-up for each target.
+        if step.verb is not Verb.BAN or self._is_on_itself(step):
+            await self.check(step)
         match step.verb:
             case Verb.BAN:
                 await self._on_member("banChatMember", step)
@@ -114,7 +122,7 @@ class TelegramGroups:
                 scene = Scene(PLATFORM, SceneKind.GROUP, step.group.chat_id, step.group.thread_id)
                 await messages.send(self._api, scene, View((Span(step.text or ""),)))
             case Verb.PURGE:
-                await self._call("deleteMessages", step.group, message_ids=_ids(step))
+                await self._purge(step.group, _ids(step))
             case Verb.LOCKDOWN:
                 await self._set_permissions(step.group, _allowing(False))
             case Verb.UNLOCK:
@@ -123,11 +131,24 @@ class TelegramGroups:
                 assert_never(step.verb)
         return None
 
-    async def _protect_status(self, step: Step) -> None:
-        if statuses := WOULD_OVERWRITE.get(step.verb):
-            status = (await self._membership(step.group, step.user_id))["status"]
-            if status in statuses:
-                raise Refused(f"cannot {step.verb} {step.user_id}, who {STATUS_WORDS[status]}")
+    def _is_on_itself(self, step: Step) -> bool:
+        return step.user_id == str(self._api.me.get("id"))
+
+    async def _purge(self, group: Group, message_ids: list[int]) -> None:
+        if kept := await self._delete(group, message_ids):
+            raise Refused(f"{kept} could not be deleted, as a bot cannot after 48 hours. Any others are gone")
+
+    async def _delete(self, group: Group, message_ids: list[int]) -> int:
+        """Returns how many are left. Telegram refuses a whole list over one that it will not delete."""
+        try:
+            await self._call("deleteMessages", group, message_ids=message_ids)
+        except Refused as refusal:
+            if "can't be deleted" not in str(refusal):
+                raise
+            if not (half := len(message_ids) // 2):
+                return 1
+            return await self._delete(group, message_ids[:half]) + await self._delete(group, message_ids[half:])
+        return 0
 
     async def _kick(self, step: Step) -> None:
         # One call either way, so that no crash can leave a ban behind. A basic group keeps no bans, and elsewhere
@@ -157,6 +178,14 @@ class TelegramGroups:
     async def _membership(self, group: Group, user_id: str | None) -> Json:
         params = {"chat_id": number(group.id), "user_id": number(user_id)}
         return await self._api.fetch("getChatMember", params, "status")
+
+    async def _known_membership(self, group: Group, user_id: str | None) -> Json | None:
+        try:
+            return await self._membership(group, user_id)
+        except Refused as refusal:
+            if any(words in str(refusal).lower() for words in UNKNOWN_PERSON):
+                return None
+            raise
 
     async def _own_membership(self, group: Group) -> Json:
         return await self._membership(group, str(self._api.me.get("id")))

@@ -11,6 +11,7 @@ from nodgate_channel.groups import Group
 
 # Telegram tries a failing webhook again every two minutes at the longest.
 _RECENT_SECONDS = 300
+_MODERATING = "restrict_members+promote_members+invite_users+pin_messages+delete_messages"
 
 
 class TelegramSetup:
@@ -30,7 +31,8 @@ class TelegramSetup:
         return f"In the group's settings, under Administrators, give {self.bot_name} those rights."
 
     def invite_link(self, *, moderating: bool) -> str:
-        return f"{self._link}?startgroup=add"
+        # With a value, `startgroup` would have the app send it to the group as a /start code.
+        return f"{self._link}?startgroup" + (f"&admin={_MODERATING}" if moderating else "")
 
     def owner_instructions(self, code: str) -> str:
         return (

@@ -82,7 +82,7 @@ class Drafting:
         if rights := await self._controls.missing_rights(self._group, (self._verb,)):
             raise CannotOrder("operation.lacking", rights=Span(", ".join(rights)))
         role_id, role_name = await self._role() if takes("role") and self._controls.promotes_by_role else (None, None)
-        return Order(
+        order = Order(
             self._verb,
             self._group,
             seconds=self._seconds(self._option("duration"), *_SECONDS[self._verb]) if takes("duration") else None,
@@ -92,8 +92,13 @@ class Drafting:
             text=self._announcement() if takes("text") else None,
             role_id=role_id,
             role_name=role_name,
-            reason=self._option("reason") or None,
+            # It is only ever shown, on the card and in the platform's own log.
+            reason=self._channel.gate.judge.masker.text(self._option("reason")) or None,
         )
+        # Among several targets, one that cannot be done is reported with the outcome, and holds up no other.
+        if len(steps := order.steps()) == 1:
+            await self._controls.check(steps[0])
+        return order
 
     def _option(self, name: str) -> str:
         return self._wish.options.get(name, "").strip()
@@ -108,7 +113,7 @@ class Drafting:
                 raise CannotOrder("usage.bad_id", value=word)
             users.setdefault(user_id, "")
         if not users:
-            raise CannotOrder("usage.people")
+            raise CannotOrder("usage.no_person" if self._replied else "usage.people")
         if len(users) > MOST_TARGETS:
             raise CannotOrder("usage.too_many", count=len(users), most=MOST_TARGETS)
         await self._fill_in_names(users)

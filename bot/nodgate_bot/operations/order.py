@@ -70,7 +70,9 @@ class Order:
             announcement=self.text,
             duration=self.seconds and write_duration(self.seconds),
             in_group=_named(group.name, group.id),
-            in_channel=_named(group.name, group.chat_id) if group.chat_id != group.id else group.thread_id,
+            in_channel=_named(group.name, group.chat_id) if group.chat_id != group.id else None,
+            # Nothing else is confined to the topic where it was asked.
+            in_topic=group.thread_id if self.verb is Verb.ANNOUNCE else None,
             reason=self.reason,
         )
 

@@ -1,11 +1,15 @@
+import asyncio
 from datetime import timedelta
 
 import pytest
 from discord import Permissions
 
-from nodgate_channel.adapter import Refused, Unanswered
+from nodgate_adapters.discord import rest
+from nodgate_channel.adapter import Refused, RetryLater, Unanswered
 from nodgate_channel.groups import Group, Step, Verb
 from tests.adapters.discord.recording import in_group, plain
+from tests.loopback.discord.moderation import THREAD_STARTER
+from tests.loopback.discord.world import BOT
 from tests.loopback.platform import Done
 
 DAY = 86_400
@@ -151,3 +155,51 @@ async def test_members_are_all_listed_with_the_intent_and_else_the_owner(platfor
     channel.server.members |= {str(number): set() for number in range(1, 1200)}
     members = await adapter.groups.members(group)
     assert (len(members), [each.sender.id for each in members if each.is_admin]) == (1206, [platform.owner])
+
+
+async def test_waiting_for_a_routes_allowance_is_not_taken_for_an_unknown_outcome(platform, perform, monkeypatch):
+    monkeypatch.setattr(rest, "REQUEST_SECONDS", 0.5)
+    monkeypatch.setattr(rest, "QUEUE_SECONDS", 0.01)
+    platform.fail("ban", "last")
+    first, second = (asyncio.create_task(perform(Verb.BAN, user_id=user)) for user in (platform.spammer, "77"))
+    with pytest.raises(RetryLater):
+        await second
+    await first
+    assert platform.done == [Done("ban", platform.spammer)]
+
+
+async def test_a_purge_of_old_messages_goes_on_where_a_limit_stopped_it(platform, perform, channel):
+    ids = [platform.world.write(channel, platform.spammer, "spam", 15 * DAY)["id"] for _ in range(2)]
+    platform.fail("delete", 429)
+    await perform(Verb.PURGE, message_ids=tuple(ids))
+    assert platform.done == [Done("purge", each) for each in ids]
+
+
+async def test_a_purge_passes_over_what_cannot_be_deleted(platform, adapter, group, channel):
+    ids = [platform.world.write(channel, platform.spammer, "", type=kind)["id"] for kind in (0, THREAD_STARTER, 0)]
+    assert await adapter.groups.latest_messages(group, None, 2) == [ids[2], ids[0]]
+
+
+async def test_what_no_permission_allows_is_known_beforehand(platform, adapter, perform, group, channel):
+    server, add_role = channel.server, platform.world.add_role
+    above = add_role(server, "Staff", position=3)
+    server.members[platform.member].add(above)
+    server.members[platform.trusted].add(add_role(server, "Admins", Permissions(administrator=True).value))
+    [bots_own] = server.members[BOT]
+    for verb, details, why in [
+        (Verb.BAN, {"user_id": platform.member}, "highest role"),
+        (Verb.BAN, {"user_id": platform.owner}, "owns the server"),
+        (Verb.KICK, {"user_id": BOT}, "bot itself"),
+        (Verb.KICK, {"user_id": platform.stranger}, "not in the server"),
+        (Verb.MUTE, {"user_id": platform.trusted}, "administrator"),
+        (Verb.PROMOTE, {"user_id": platform.spammer, "role_id": above}, "not below"),
+        (Verb.PROMOTE, {"user_id": platform.spammer, "role_id": bots_own}, "cannot be given"),
+        (Verb.DEMOTE, {"user_id": platform.spammer, "role_id": server.id}, "cannot be given"),
+        (Verb.ANNOUNCE, {"text": "_" * 1001}, "longer than"),
+        (Verb.LOCKDOWN, {"group": Group(server.id, platform.thread)}, "in its channel"),
+    ]:
+        with pytest.raises(Refused, match=why):
+            await adapter.groups.check(Step(verb, details.pop("group", group), **details))
+    for verb, user in [(Verb.PROMOTE, platform.member), (Verb.BAN, platform.stranger), (Verb.KICK, platform.trusted)]:
+        await adapter.groups.check(Step(verb, group, user, role_id=platform.role))
+        await perform(verb, user_id=user, role_id=platform.role)

@@ -3,6 +3,7 @@ import time
 import pytest
 
 from nodgate.scene import Sender
+from nodgate_adapters.telegram import rights
 from nodgate_channel.adapter import Refused
 from nodgate_channel.groups import Group, Step, Verb
 from tests.loopback.platform import Done
@@ -156,3 +157,25 @@ async def test_a_group_and_its_people_can_be_looked_up(telegram, adapter):
     assert (Sender(telegram.owner), True) in await adapter.groups.members(described)
     with pytest.raises(Refused, match="private chat"):
         await adapter.groups.describe(telegram.owner)
+
+
+async def test_a_message_too_old_to_delete_spares_no_newer_one(telegram, do):
+    said = [await telegram.say(telegram.spammer, telegram.group, "spam", age=days * 86_400) for days in (4, 3, 1, 0, 0)]
+    with pytest.raises(Refused, match="2 could not be deleted"):
+        await do(Verb.PURGE, message_ids=tuple(reversed(said)))
+    assert list(telegram.chats[telegram.group].messages) == said[:2]
+
+
+async def test_what_no_right_allows_is_known_beforehand(telegram, adapter, do):
+    telegram.chats[telegram.group].members[telegram.trusted] = admin("can_pin_messages")
+    for user, why in [(telegram.owner, "owns"), (BOT_ID, "bot itself"), (telegram.trusted, "did not promote")]:
+        with pytest.raises(Refused, match=why):
+            await adapter.groups.check(Step(Verb.BAN, group(telegram.group), user))
+    await do(Verb.BAN, user_id="424242")
+    assert telegram.done == [Done("ban", "424242")]
+
+
+async def test_the_link_that_adds_the_bot_sends_no_code_and_asks_for_the_rights(adapter):
+    assert adapter.setup.invite_link(moderating=False).endswith("?startgroup")
+    asked = adapter.setup.invite_link(moderating=True).partition("?startgroup&admin=")[2]
+    assert {f"can_{name}" for name in asked.split("+")} == {right.field for right in rights.IN_GROUPS.values()}

@@ -9,6 +9,7 @@ from tests.loopback.discord.world import ApiError, age_of, require
 from tests.loopback.platform import Done
 
 DAY = 86_400
+THREAD_STARTER = 21
 
 
 class Moderation:
@@ -32,9 +33,10 @@ class Moderation:
         self.world.demand(right, channel.server, channel)
         return channel
 
-    def _spare_the_owner(self, server, user):
+    def _mind_the_hierarchy(self, server, user):
         if user == server.owner_id:
             raise ApiError(403, 50013, "Missing Permissions")
+        self.world.demand_above(server, server.members.get(user, ()))
 
     @endpoint("GET", "/guilds/{server}")
     def server(self, request, server):
@@ -83,7 +85,7 @@ class Moderation:
     @endpoint("PUT", "/guilds/{server}/bans/{user}", "ban")
     def ban(self, request, server, user):
         server = self._server(server, "ban_members")
-        self._spare_the_owner(server, user)
+        self._mind_the_hierarchy(server, user)
         server.bans.add(user)
         server.members.pop(user, None)
         self._did("ban", user)
@@ -99,14 +101,14 @@ class Moderation:
     @endpoint("DELETE", "/guilds/{server}/members/{user}", "kick")
     def kick(self, request, server, user):
         server = self._server(server, "kick_members", user)
-        self._spare_the_owner(server, user)
+        self._mind_the_hierarchy(server, user)
         del server.members[user]
         self._did("kick", user)
 
     @endpoint("PATCH", "/guilds/{server}/members/{user}")
     def time_out(self, request, server, user):
         server, until = self._server(server, "moderate_members", user), request.body["communication_disabled_until"]
-        self._spare_the_owner(server, user)
+        self._mind_the_hierarchy(server, user)
         server.timeouts[user] = until and datetime.fromisoformat(until) - datetime.now(UTC)
         require(not until or server.timeouts[user] <= timedelta(days=28), "a timeout over 28 days")
         self._did("mute" if until else "unmute", user)
@@ -118,6 +120,7 @@ class Moderation:
         server, giving = self._server(server, "manage_roles", user), request.method == "PUT"
         if role not in server.roles:
             raise ApiError(404, 10011, "Unknown Role")
+        self.world.demand_above(server, [role])
         (server.members[user].add if giving else server.members[user].discard)(role)
         self._did("promote" if giving else "demote", user)
 
@@ -143,10 +146,12 @@ class Moderation:
             if channel.messages.pop(each, None):
                 self._did("purge", each)
 
-    @endpoint("DELETE", "/channels/{channel}/messages/{message}")
+    @endpoint("DELETE", "/channels/{channel}/messages/{message}", "delete")
     def delete(self, request, channel, message):
         channel = self._channel(channel, "manage_messages")
-        del channel.messages[self.world.message(channel, message)["id"]]
+        if self.world.message(channel, message)["type"] == THREAD_STARTER:
+            raise ApiError(403, 50021, "Cannot execute action on a system message")
+        del channel.messages[message]
         self._did("purge", message)
 
     @endpoint("PUT", "/channels/{channel}/permissions/{target}")

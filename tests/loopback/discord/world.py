@@ -126,13 +126,14 @@ class World:
     def add_server(self, server_id, name, owner_id, people):
         members = {person: set() for person in (BOT, *people)}
         server = self.servers[server_id] = Server(server_id, name, owner_id, {}, members)
-        self.add_role(server, "@everyone", PLAIN_MEMBER, server_id)
-        members[BOT].add(self.add_role(server, "nodgate", MODERATOR))
+        self.add_role(server, "@everyone", PLAIN_MEMBER, server_id, position=0)
+        members[BOT].add(self.add_role(server, "nodgate", MODERATOR, position=2, managed=True))
         return server
 
-    def add_role(self, server, name, permissions=0, role_id=None):
+    def add_role(self, server, name, permissions=0, role_id=None, position=1, managed=False):
         role_id = role_id or self.snowflake()
         server.roles[role_id] = {"id": role_id, "name": name, "permissions": str(permissions)}
+        server.roles[role_id] |= {"position": position, "managed": managed}
         return role_id
 
     def add_channel(self, server, channel_id, name, parent=None):
@@ -201,6 +202,13 @@ class World:
 
     def demand(self, right, server, channel=None):
         if not getattr(self.rights(server, channel), right):
+            raise ApiError(403, 50013, "Missing Permissions")
+
+    def demand_above(self, server, role_ids):
+        def top(roles):
+            return max((server.roles[each]["position"] for each in roles), default=0)
+
+        if top(role_ids) >= top(server.members[BOT]):
             raise ApiError(403, 50013, "Missing Permissions")
 
     def demand_open(self, channel):

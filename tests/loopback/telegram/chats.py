@@ -95,15 +95,15 @@ class Directory:
         self.chats[chat] = Chat(chat, kind, name, ids, members)
         return self.chats[chat]
 
-    def reach(self, params):
-        """The chat that a request names, if the bot may use it."""
+    def reach(self, params, only_reads=False):
+        """The chat that a request names, if the bot may use it. A group that has moved can still be read."""
         chat_id = str(params["chat_id"])
         chat = self.chats.get(chat_id)
         if chat is None and chat_id in self.names:
             raise Rejection("bot can't initiate conversation with a user", 403)
         if chat is None:
             raise Rejection("chat not found")
-        if chat.moved_to:
+        if chat.moved_to and not only_reads:
             raise Rejection("group chat was upgraded to a supergroup chat", migrate_to_chat_id=int(chat.moved_to))
         if chat.closed:
             raise Rejection(chat.closed, 403)

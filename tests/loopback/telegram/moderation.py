@@ -15,7 +15,7 @@ class Moderation:
         self.done = done
 
     def get_chat(self, params):
-        chat = self.directory.reach(params)
+        chat = self.directory.reach(params, only_reads=True)
         return chat.brief() | ({"permissions": chat.permissions} if "group" in chat.type else {})
 
     def get_chat_member_count(self, params):
@@ -88,6 +88,9 @@ class Moderation:
         chat = self._chat(params, "can_delete_messages")
         if not 1 <= len(params["message_ids"]) <= 100 or min(params["message_ids"]) < 1:
             raise Violation("message identifiers are not valid")
+        found = [chat.messages[each] for each in map(str, params["message_ids"]) if each in chat.messages]
+        if any(message["date"] <= time.time() - 2 * 86_400 for message in found):
+            raise Rejection("message can't be deleted")
         for message_id in map(str, params["message_ids"]):
             if chat.messages.pop(message_id, None):
                 self.done.append(Done("purge", message_id))
