@@ -2,6 +2,7 @@
 
 import re
 
+from nodgate_channel.groups import Verb
 from tests.loopback.platform import eventually
 from tests.loopback.stage import tell
 
@@ -60,4 +61,18 @@ async def test_whoami_and_help_need_no_standing(stage, chat):
         chat, chat.member, chat.group, "whoami"
     )
     listing = await tell(chat, chat.member, chat.group, "help")
-    assert all(f"/{name}:" in listing for name in ("approve", "ban", "unlock", "members"))
+    assert all(f"/{name}:" in listing for name in ("ban", "unlock", "members"))
+
+
+async def test_help_lists_what_its_reader_can_use_there(stage, chat):
+    async def listed(user, place):
+        return set(re.findall(r"^/(\w+):", await tell(chat, user, place, "help"), re.MULTILINE))
+
+    await stage.start()
+    anyones = await listed(chat.member, chat.member)
+    assert anyones == await listed(chat.member, chat.other_group) == {"help", "whoami"}
+    assert await listed(chat.trusted, chat.trusted) - anyones == {"approve", "deny"}
+    approvers = await listed(chat.approver, chat.approver)
+    assert approvers - anyones == {"approve", "deny", "pending", "audit", "status", "grants", "stop_all"}
+    assert await listed(chat.owner, chat.owner) - approvers == {"resume_all", *Verb}
+    assert await listed(chat.member, chat.group) - anyones == {"members", *Verb}

@@ -1,22 +1,21 @@
-"""The emergency stop, grants, and finding one's way."""
+"""The emergency stop, and grants."""
 
 import time
 from collections.abc import Sequence
 
-from nodgate.scene import SceneKind
 from nodgate.store import Store
 from nodgate.store.switches import Switch
 from nodgate_channel.authority import Authority
+from nodgate_channel.commands.guidance import Guidance
 from nodgate_channel.requests import Command, Feature, Parameter, Request, Typed
 from nodgate_channel.roster import Roster
-from nodgate_channel.view import Span
 
 _STALE_SECONDS = 300
 
 
 class Controls:
     def __init__(self, store: Store, roster: Roster, authority: Authority, features: Sequence[Feature]) -> None:
-        self._store, self._roster, self._authority, self._features = store, roster, authority, features
+        self._store, self._authority, self._guidance = store, authority, Guidance(roster, features)
 
     def feature(self) -> Feature:
         return Feature(
@@ -24,8 +23,7 @@ class Controls:
                 Command("stop_all", self._stop, is_urgent=True),
                 Command("resume_all", self._resume, is_urgent=True),
                 Command("grants", self._grants, (Parameter("revoke"),)),
-                Command("whoami", self._whoami),
-                Command("help", self._help, takes_anonymous=True),
+                *self._guidance.commands(),
             )
         )
 
@@ -55,21 +53,3 @@ class Controls:
         return await request.show(
             words.listing(words.spans("grants.listing"), lines) if lines else words.view("grants.none")
         )
-
-    async def _whoami(self, request: Request, typed: Typed) -> None:
-        words, chat, user_id = request.words, typed.message.scene, request.sender.id
-        role = words.spans(f"trust.{self._roster.trust(chat.platform, user_id)}")
-        if user_id in self._roster.approvers(chat.platform):
-            role = words.spans("whoami.approver", trust=role)
-        key = "whoami.private" if chat.kind is SceneKind.PRIVATE else "whoami.group"
-        await request.say(key, id=user_id, role=role, chat=chat.id)
-
-    async def _help(self, request: Request, _: Typed) -> None:
-        words, is_private = request.words, request.scene.kind is SceneKind.PRIVATE
-        lines = [
-            words.spans("help.line", name=Span(command.name), description=Span(command.described(words)))
-            for feature in self._features
-            for command in feature.commands
-            if (command.in_private if is_private else command.in_groups)
-        ]
-        await request.show(words.listing(words.spans("help.listing"), lines))
