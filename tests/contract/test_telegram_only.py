@@ -3,8 +3,10 @@
 import pytest
 
 from nodgate.card import Actor, Via
-from nodgate.scene import Scene, SceneKind
+from nodgate.scene import Scene, SceneKind, Sender
 from nodgate.store.switches import Switch
+from nodgate_bot.operations import commands
+from nodgate_channel.events import Press
 from tests.loopback.platform import Done, eventually
 from tests.loopback.stage import Stage, answer_to, id_of, on_call, tell
 from tests.loopback.telegram import Telegram
@@ -24,6 +26,7 @@ async def test_a_reply_in_a_topic_names_its_target_and_is_answered_there(stage, 
     await chat.say(chat.member, chat.group, "/ban 3 warnings ignored", reply_to=spam, topic=topic, anonymous=True)
     card = await chat.card(chat.approver_group, f'users: ["{chat.spammer} (Spammer)"]')
     assert "reason: 3 warnings ignored" in card.text
+    assert "topic" not in card.text
     assert f"/approve@{chat.username} {id_of(card)}" in card.text
     await chat.say(chat.approver, chat.approver_group, f"/approve@{chat.username.upper()} {id_of(card)}")
     assert (await chat.message(chat.group, "Banned")).thread == topic
@@ -74,6 +77,41 @@ async def test_a_served_group_is_followed_with_its_switches_and_its_waiting_oper
     await chat.message(new_id, "Banned")
     assert "waiting" in await tell(chat, chat.member, new_id, "kick", user=chat.trusted)
     assert Switch.MUTED in (await stage.store.switches.all())[f"telegram:{new_id}"]
+
+
+async def test_an_offer_enables_a_group_that_has_moved_since(stage, chat):
+    await stage.start()
+    await chat.add_bot(chat.owner, chat.basic_group)
+    offer = await chat.card(chat.owner)
+    new_id = chat.migrate(chat.basic_group)
+    await chat.press(chat.owner, offer, "Enable")
+    await eventually(lambda: new_id in stage.channel.roster.groups(chat.name), "the new id to be served")
+
+
+async def test_a_pick_that_a_standby_hears_is_left_to_the_lease_holder(stage, chat, redis_server, monkeypatch):
+    monkeypatch.setattr(commands, "RESCAN_SECONDS", 0.05)
+    groups, standby = {chat.name: [chat.group, chat.other_group]}, Stage(redis_server.url, [chat])
+    await stage.start(groups=groups)
+    await chat.command(chat.owner, chat.owner, "kick", user=chat.spammer)
+    picker = await chat.card(chat.owner, "In which group?")
+    home = Scene(chat.name, SceneKind.PRIVATE, chat.owner)
+    try:
+        await standby.start(groups=groups)
+        await standby.channel._inboxes[chat.name].receive(
+            Press(home, Sender(chat.owner, "Owner"), picker.payloads[picker.choices[0]], picker.id)
+        )
+        card = await chat.card(chat.owner, "kick_member")
+        assert not standby.channel.tasks._running
+        await chat.press(chat.owner, card, "Approve")
+        await chat.message(chat.group, "Removed")
+    finally:
+        await standby.stop()
+
+
+async def test_a_reply_to_a_channels_message_names_nobody(stage, chat):
+    await stage.start()
+    spam = await chat.say(chat.spammer, chat.group, "buy coins", as_channel=True)
+    assert "no person" in await answer_to(chat, chat.group, chat.say(chat.member, chat.group, "/ban", reply_to=spam))
 
 
 async def test_a_lockdown_can_be_undone_after_the_group_has_moved(stage, chat):
@@ -153,6 +191,7 @@ async def test_only_the_person_who_was_asked_for_a_reason_denies_by_replying(sta
     asking = stage.ask()
     await chat.press(chat.approver, await chat.card(chat.approver_group), "Deny with reason")
     prompt = await chat.message(chat.approver_group, "Reply to this message")
+    assert prompt.notified == [chat.approver]
     await stage.settled_down()
     await chat.say(chat.owner, chat.approver_group, "wait, this one is fine", reply_to=prompt.id)
     await chat.say(chat.approver, chat.approver_group, "wrong album", reply_to=prompt.id)

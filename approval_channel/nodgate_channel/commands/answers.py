@@ -5,7 +5,7 @@ import functools
 
 from nodgate.card import Actor, Answer, Card, Copy, Given, Status, new_id, read_id
 from nodgate.gate import Gate
-from nodgate.scene import Scene
+from nodgate.scene import Scene, SceneKind
 from nodgate_channel.authority import Authority, NotAllowed, Refusal, require_own
 from nodgate_channel.card_text import decided, named_answer
 from nodgate_channel.choices import CARD_BUTTON, MEANINGS
@@ -13,6 +13,8 @@ from nodgate_channel.courier import Notice, prompt_memo
 from nodgate_channel.events import Message, Press
 from nodgate_channel.languages import Phrasebook
 from nodgate_channel.requests import Command, Feature, Parameter, Request, Typed, derived_id, split_command
+from nodgate_channel.view import Span, Style, View
+from nodgate_channel.words import NEW_LINE
 
 _READ, _LISTED, _SENT_AGAIN = 500, 20, 5
 
@@ -59,9 +61,12 @@ class Answers:
         return await self._settle(request, card, meaning.answer, actor, reason, given, copy_id, message_id)
 
     async def _ask_for_reason(self, request: Request, card: Card) -> None:
-        prompt = request.words.view("settled.ask_reason", id=card.id)
-        prompt = dataclasses.replace(prompt, wants_reply=True, reply_to=request.message_id)
-        notice = Notice(request.scene, prompt, f"{request.sender.id}:{card.id}", is_urgent=True)
+        spans, person = request.words.spans("settled.ask_reason", id=card.id), request.sender.id
+        if request.scene.kind is not SceneKind.PRIVATE:
+            # In a group, Telegram opens the reply box only for someone who is mentioned.
+            spans += [NEW_LINE, Span(request.words.text("card.mention", id=person), Style.MENTION, person)]
+        prompt = View(tuple(spans), wants_reply=True, reply_to=request.message_id)
+        notice = Notice(request.scene, prompt, f"{person}:{card.id}", is_urgent=True)
         await request.bot.courier.post(notice, derived_id(request.id))
         await request.say("settled.asked_reason")
 

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 
 from nodgate.scene import Scene, SceneKind
-from nodgate_channel.adapter import PlatformError
+from nodgate_channel.adapter import Moved, PlatformError
 from nodgate_channel.authority import Authority, NotAllowed, Refusal
 from nodgate_channel.bot import Bot
 from nodgate_channel.courier import Notice
@@ -66,9 +66,19 @@ class Serving:
         actor, platform = self._authority.owner(request.scene, request.sender), request.scene.platform
         if len(fields) != 1 or not fields[0].removeprefix("-").isdigit() or request.scene.kind is not SceneKind.PRIVATE:
             raise NotAllowed(Refusal.WRONG_BUTTON)
-        group = Scene(platform, SceneKind.GROUP, self._roster.current_id(platform, fields[0]))
-        await self._roster.serve(group, True, actor)
-        await request.say("group.enabled", name=group.id)
+        group_id = await _present_id(request.bot, self._roster.current_id(platform, fields[0]))
+        await self._roster.serve(Scene(platform, SceneKind.GROUP, group_id), True, actor)
+        await request.say("group.enabled", name=group_id)
+
+
+async def _present_id(bot: Bot, group_id: str) -> str:
+    """Giving the bot the rights that the offer named can turn a Telegram group into a supergroup."""
+    try:
+        if controls := bot.adapter.groups:
+            await controls.describe(group_id)
+    except PlatformError as error:
+        return error.new_id if isinstance(error, Moved) else group_id
+    return group_id
 
 
 async def _lacking(bot: Bot, words: Words, group_id: str) -> list[Span]:

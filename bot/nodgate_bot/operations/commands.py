@@ -1,6 +1,7 @@
 """The chat commands of the operations: in a served group for anyone, and in private for an owner."""
 
 import asyncio
+import contextlib
 import functools
 import json
 from dataclasses import dataclass
@@ -11,7 +12,6 @@ from nodgate.call import Call, Risk
 from nodgate.scene import Scene, SceneKind, Trust
 from nodgate.store import persistently
 from nodgate.store.scripts import encode
-from nodgate.tasks import Tasks
 from nodgate.verdict import Reason
 from nodgate_bot.operations.drafting import CannotOrder, Drafting, served_groups, typed_wish
 from nodgate_bot.operations.order import OPERATIONS, Order
@@ -31,6 +31,8 @@ from nodgate_channel.view import Choice, View
 from nodgate_channel.visible import clipped, visible
 
 _OFFER_BUTTON, _OFFER_MS, _MOST_OFFERED = "o", 3_600_000, 25
+# How often the lease holder looks for the picks that a webhook brought to a standby.
+_COLLECT_SECONDS = 0.5
 _HELD_BACK = (Reason.COOLDOWN_HIT, Reason.SCENE_CAP)
 
 
@@ -72,6 +74,7 @@ class _Operations:
         self._channel, self._roster, self._bot, self._controls = channel, channel.roster, bot, controls
         self._runner = Runner(channel, bot, Performer(channel, bot.platform, controls))
         self._picks = channel.store.journal(f"picks:{bot.platform}")
+        self._following, self._was_picked = set[str](), asyncio.Event()
 
     def features(self) -> list[Feature]:
         commands = [
@@ -79,7 +82,7 @@ class _Operations:
             for verb, operation in OPERATIONS.items()
         ]
         members = Command("members", self._list_members, in_private=False, takes_anonymous=True)
-        offers = Feature(buttons={_OFFER_BUTTON: self._picked}, duty=self._resume)
+        offers = Feature(buttons={_OFFER_BUTTON: self._picked}, duty=self._take_picks)
         return [Feature((*commands, members), duty=self._runner.resume), offers]
 
     async def _typed(self, verb: Verb, request: Request, typed: Typed) -> None:
@@ -147,8 +150,7 @@ class _Operations:
         pick = Pick(derived_id(*fields), offer, group, request.scene, request.words.language)
         if not await self._picks.add(pick.id, encode(pick)):
             return await request.say("operation.picked_before")
-        # It may take a while to look the targets up, and a press must not wait for that.
-        self._channel.tasks.spawn(self._follow(pick))
+        self._was_picked.set()
         return await request.say("operation.picked")
 
     async def _follow(self, pick: Pick) -> None:
@@ -163,14 +165,20 @@ class _Operations:
             await persistently(lambda: self._ask(offer.verb, asking, Typed(offer.message, offer.text), pick.group))
         await persistently(lambda: self._picks.finish(pick.id))
 
-    async def _resume(self) -> None:
-        """Takes up the picks of a process that died."""
+    async def _take_picks(self) -> None:
+        """Only the lease holder starts a job, since it takes any that it is not doing itself for a dead replica's."""
         while True:
-            stored = (await persistently(self._picks.unfinished)).values()
-            async with Tasks() as following:
-                for each in stored:
-                    following.spawn(self._follow(_PICK.validate_python(json.loads(each))))
-                await asyncio.sleep(RESCAN_SECONDS)
+            self._was_picked.clear()
+            for pick_id, stored in (await persistently(self._picks.unfinished)).items():
+                if pick_id not in self._following:
+                    self._start_following(_PICK.validate_python(json.loads(stored)))
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_COLLECT_SECONDS if self._bot.webhook else RESCAN_SECONDS):
+                    await self._was_picked.wait()
+
+    def _start_following(self, pick: Pick) -> None:
+        self._following.add(pick.id)
+        self._channel.tasks.spawn(self._follow(pick)).add_done_callback(lambda _: self._following.discard(pick.id))
 
     async def _list_members(self, request: Request, typed: Typed) -> None:
         if not (group := await self._group_here(request, typed.message)):
