@@ -4,9 +4,10 @@ import sys
 from typing import Any
 
 from telegram import Update
-from telegram.ext import Application, ApplicationHandlerStop, TypeHandler
+from telegram.ext import Application, ApplicationHandlerStop, InvalidCallbackData, TypeHandler
 
 from nodgate.tasks import Tasks
+from nodgate_adapters.telegram import updates
 from nodgate_adapters.telegram.ptb_binding import PtbBinding
 from nodgate_bot.mount import ConfigFile
 from nodgate_bot.mount.gate import MountedGate
@@ -16,12 +17,16 @@ AnyApplication = Application[Any, Any, Any, Any, Any, Any]
 
 
 def mount(application: AnyApplication, config: ConfigFile) -> MountedGate:
-    mounted, answering = TelegramMount(PtbBinding(application.bot), lambda event: event.to_dict(), config), Tasks()
+    mounted, answering = TelegramMount(PtbBinding(application.bot), _as_json, config), Tasks()
     gate, queue = mounted.gate, application.update_queue
     enqueue, after_init, after_stop = queue.put_nowait, application.post_init, application.post_stop
 
     def is_ours(update: object) -> bool:
-        return isinstance(update, Update) and mounted.claims(update, application.bot.username)
+        if not isinstance(update, Update):
+            return False
+        if query := update.callback_query:
+            return updates.is_ours({"data": _as_sent(query.data)})
+        return mounted.claims(update, application.bot.username)
 
     def take_or_enqueue(item: object) -> None:
         """By default the application handles one update at a time, so an answer must not queue behind its question."""
@@ -55,3 +60,15 @@ def mount(application: AnyApplication, config: ConfigFile) -> MountedGate:
     if application.running:
         gate.start()
     return gate
+
+
+def _as_json(event: Any) -> dict[str, Any]:
+    plain: dict[str, Any] = event.to_dict()
+    if query := plain.get("callback_query"):
+        query["data"] = _as_sent(query.get("data"))
+    return plain
+
+
+def _as_sent(data: object) -> object:
+    """With `arbitrary_callback_data`, the library wraps the data of any button that it did not make itself."""
+    return data.callback_data if isinstance(data, InvalidCallbackData) else data

@@ -36,9 +36,10 @@ class Host:
 
 @contextlib.asynccontextmanager
 async def ptb_host(chat, config, patch):
-    """With the library's default of one update at a time."""
+    """With the library's default of one update at a time, and its own cache for what buttons hold."""
     patch.setattr(type(chat.queue), "delete_webhook", lambda *_: True, raising=False)
-    application = Application.builder().token(chat.token).base_url(f"{chat.settings()['api_base']}/bot").build()
+    builder = Application.builder().token(chat.token).base_url(f"{chat.settings()['api_base']}/bot")
+    application = builder.arbitrary_callback_data(True).build()
     host = Host(mount.python_telegram_bot(application, config))
     application.add_handler(CommandHandler("wipe", lambda update, _: host.handle(update)))
     application.add_handler(TypeHandler(object, lambda update, _: asyncio.sleep(0, host.heard.append(update))))
