@@ -1,4 +1,5 @@
 # Beside this file, write nodgate.yaml, and a .env with REDIS_PASSWORD (letters and digits) and the bots' tokens.
+# User 10001 must be able to read nodgate.yaml. For the assistant, add EXTRAS=[assistant] to .env.
 name: nodgate
 
 x-confined: &confined
@@ -10,12 +11,16 @@ x-confined: &confined
 services:
   nodgate:
     <<: *confined
-    build: {context: .., dockerfile: deploy/Dockerfile}
+    build:
+      context: ..
+      dockerfile: deploy/Dockerfile
+      args: {EXTRAS: "${EXTRAS:-}"}
     environment:
       REDIS_URL: redis://:${REDIS_PASSWORD:?set it in deploy/.env}@redis:6379/0
       TELEGRAM_BOT_TOKEN: ${TELEGRAM_BOT_TOKEN:-}
       DISCORD_BOT_TOKEN: ${DISCORD_BOT_TOKEN:-}
       NODGATE_TELEGRAM__WEBHOOK_SECRET: ${NODGATE_TELEGRAM__WEBHOOK_SECRET:-}
+      NODGATE_ASSISTANT__API_KEY: ${NODGATE_ASSISTANT__API_KEY:-}
     ports: ["127.0.0.1:8747:8747"]
     volumes:
       - state:/var/lib/nodgate
