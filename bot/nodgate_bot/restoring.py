@@ -20,7 +20,16 @@ _DATA = "appendonlydir"
 _RESTORER = Actor("terminal", "nodgate restore", Via.TERMINAL)
 
 
-async def make_safe(config: Config, state: StateFolder) -> None:
+async def restore_in_place(config: Config, state: StateFolder) -> None:
+    # With another user's folder or configuration, it would report as safe data that it never saw.
+    if not (config.redis.url or (state.path / _DATA).is_dir()):
+        raise OperatorError(
+            f"{state.path} holds no data. Run this as the service's user and with its configuration, or name a backup."
+        )
+    await _make_safe(config, state)
+
+
+async def _make_safe(config: Config, state: StateFolder) -> None:
     """The emergency stop ends every open card, and holds back grants that may have been revoked since."""
     masker = Masker(config.secrets())
     configure_logs(masker, "warning")
@@ -43,7 +52,7 @@ async def restore_backup(backup: Path, config: Config, state: StateFolder) -> Pa
         with StateFolder(aside) as staging:
             # With its append-only file on, Redis ignores dump.rdb, but takes a snapshot under this name.
             shutil.copyfile(backup, aside / "appendonly.aof")
-            await make_safe(config, staging)
+            await _make_safe(config, staging)
         return _swap_in(aside / _DATA, state.path / _DATA)
     except OSError as error:
         raise OperatorError(f"{backup} cannot be restored into {state.path}: {error.strerror}.") from None

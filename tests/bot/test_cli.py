@@ -11,6 +11,7 @@ from click.testing import CliRunner
 
 from nodgate_bot.cli.group import COMMANDS, nodgate
 from nodgate_bot.config import load_config
+from tests.loopback.redis_server import free_port
 
 
 @pytest.fixture(autouse=True)
@@ -33,6 +34,7 @@ def test_help_lists_the_commands_without_loading_them():
 def test_version_and_unknown_commands():
     assert re.fullmatch(r"nodgate \d+\.\d+\S*\n", invoke("--version").output)
     assert invoke("group").exit_code == 2
+    assert "Did you mean 'doctor'?" in invoke("docter").stderr
 
 
 def test_a_new_tokens_line_is_a_configuration_that_admits_it():
@@ -74,6 +76,33 @@ def test_a_mistake_is_a_plain_message(tmp_path):
     result = invoke("config check")
     assert result.exit_code == 1
     assert result.stderr == f"{tmp_path}/nodgate.yaml:1: ownrs: is not a setting. Did you mean owners?\n"
+
+
+def test_check_refuses_an_allow_list_that_would_stop_the_start(tmp_path):
+    (tmp_path / ".config/nodgate").mkdir(parents=True)
+    (tmp_path / ".config/nodgate/allow_tool").write_text("bash(ls)\nbash(unclosed\n")
+    result = invoke("config check")
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert "allow_tool, line 2" in result.stderr
+
+
+@pytest.mark.parametrize("setting", ["chat_model", "reviewer_model"])
+@pytest.mark.parametrize("line", ["config check", "doctor --json"])
+def test_a_model_without_its_extra_is_a_fault(line, setting, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cronsim", None)
+    monkeypatch.setattr("nodgate_bot.checkup.examination.configure_logs", lambda *_: None)
+    Path("nodgate.yaml").write_text(
+        f"assistant: {{{setting}: 'openai:scripted'}}\napi: {{listen: '127.0.0.1:{free_port()}'}}"
+    )
+    result = invoke(line)
+    assert result.exit_code == 1
+    assert "pip install 'nodgate[assistant]'" in result.output
+
+
+def test_restore_does_not_call_an_empty_folder_restored(tmp_path):
+    result = invoke("restore")
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert f"{tmp_path}/.local/state/nodgate holds no data" in result.stderr
 
 
 def test_the_schema_is_json():

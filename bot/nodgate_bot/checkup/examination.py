@@ -10,6 +10,7 @@ from nodgate.judge import Judge
 from nodgate.masking import Masker
 from nodgate.store import Store, StoreUnavailable
 from nodgate.store.scripts import Scripts
+from nodgate_bot.assistant import extra
 from nodgate_bot.bot_setup import ChatAdapter, chat_adapters
 from nodgate_bot.checkup import bots, card, files, service, store
 from nodgate_bot.checkup.finding import Finding, failure
@@ -75,6 +76,8 @@ class _Examination:
     def _check_files(self, masker: Masker) -> Judge | None:
         source = self._config.file or "There is no file, and the environment"
         self._report(Finding("configuration", "ok", f"{source} is valid."), *files.check_modes(self._config))
+        if self._config.uses_a_model and not extra.is_installed():
+            self._report(Finding("assistant", "fail", "A model is set, and its extra is not installed.", extra.INSTALL))
         try:
             judge = judge_for(self._config, masker)
         except OperatorError as error:

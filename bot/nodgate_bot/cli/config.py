@@ -6,9 +6,12 @@ from pathlib import Path
 import click
 
 from nodgate.masking import Masker
+from nodgate_bot.assistant.extra import require_extra
 from nodgate_bot.cli.group import config_option
 from nodgate_bot.config import Config, load_config
+from nodgate_bot.config.environment import TOKEN_VARIABLES
 from nodgate_bot.config.schema import schema_text
+from nodgate_bot.judging import judge_for
 from nodgate_channel.settings import PLATFORMS, PlatformIds
 
 
@@ -20,9 +23,13 @@ def config() -> None:
 @config.command()
 @config_option
 def check(config_path: Path | None) -> None:
-    """Read the configuration and say what the service would do. Contacts nothing."""
+    """Read the configuration and the allow-lists, and say what the service would do. Contacts nothing."""
     loaded = load_config(config_path)
     masker = Masker(loaded.secrets())
+    # As the service would, at its start.
+    judge_for(loaded, masker)
+    if loaded.uses_a_model:
+        require_extra()
     click.echo(
         f"{loaded.file} is valid." if loaded.file else "There is no file. The defaults and environment are valid."
     )
@@ -37,9 +44,9 @@ def schema() -> None:
 
 
 def _summary(config: Config) -> Iterator[tuple[str, str]]:
-    bots = [platform for platform in PLATFORMS if getattr(config, platform).token]
+    bots = list(config.bot_tokens)
     tokens = [f"{name} ({', '.join(token.scopes)})" for name, token in config.api.tokens.items()]
-    yield "Bots", ", ".join(bots) or "none: set TELEGRAM_BOT_TOKEN or DISCORD_BOT_TOKEN to add one"
+    yield "Bots", ", ".join(bots) or f"none: set {' or '.join(TOKEN_VARIABLES.values())} to add one"
     yield "Owners", _listed(config.owners) or "none"
     yield "Groups", _listed(config.groups) or "none"
     yield "Cards", _card_destination(config, bots)

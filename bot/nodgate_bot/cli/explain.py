@@ -124,7 +124,6 @@ def _summary(ruling: Ruling, call: Call, masker: Masker) -> Iterator[tuple[str, 
 
 
 def _as_json(ruling: Ruling) -> str:
-    # It brings the web framework with it.
     from nodgate_adapters.web.documents import ruling_document
 
     return json.dumps(ruling_document(ruling))

@@ -1,5 +1,7 @@
 """The table of commands. A command's module is imported only when that command runs."""
 
+import contextlib
+import gc
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -7,6 +9,7 @@ from typing import Any
 
 import click
 
+from nodgate_adapters.lean_imports import lean_imports
 from nodgate_bot.cli import WITHOUT_CLICK, run_without_click
 from nodgate_bot.errors import OperatorError
 
@@ -31,6 +34,20 @@ COMMANDS = {
     "token": "Make API tokens.",
     "config": "Check the configuration, or print its schema.",
 }
+# The libraries of these may use what `lean_imports` hides.
+_USING_EXTRAS = ("chat", "mcp")
+
+
+def _loaded(name: str) -> click.Command:
+    """What is imported stays, so the collector need not search it, now or at the exit."""
+    gc.disable()
+    try:
+        with contextlib.nullcontext() if name in _USING_EXTRAS else lean_imports():
+            command: click.Command = getattr(import_module(f"{__package__}.{name}"), name)
+        gc.freeze()
+    finally:
+        gc.enable()
+    return command
 
 
 def _own_or_the_groups(context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
@@ -63,7 +80,7 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in WITHOUT_CLICK:
             return _OwnParser(cmd_name)
-        return getattr(import_module(f"{__package__}.{cmd_name}"), cmd_name) if cmd_name in COMMANDS else None
+        return _loaded(cmd_name) if cmd_name in COMMANDS else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -77,7 +94,12 @@ class _LazyGroup(click.Group):
             sys.exit(1)
 
 
-@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+# click suggests a name from `commands` when one is misspelt.
+@click.group(
+    cls=_LazyGroup,
+    commands=list(map(click.Command, COMMANDS)),
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="nodgate", message="nodgate %(version)s")
 @config_option
 def nodgate(config_path: Path | None) -> None:

@@ -3,7 +3,9 @@
 import asyncio
 import os
 import shlex
+import shutil
 import sys
+import sysconfig
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from nodgate_bot.assistant import extra
 from nodgate_bot.checkup.service import holds_state_folder
 from nodgate_bot.cli.group import config_option
 from nodgate_bot.config import Config, ConfigError, load_config
+from nodgate_bot.config.environment import SHORT_NAMES, TOKEN_VARIABLES
 from nodgate_bot.config.loading import FILE_NAME, dotenv_beside, find_file, named_file
 from nodgate_bot.config.problems import read_text
 from nodgate_bot.errors import OperatorError
@@ -33,7 +36,7 @@ _SETTINGS = (
     *("assistant_chat_model", "assistant_base_url"),
 )
 _NO_BOT = (
-    "init needs a bot token: paste one at a terminal, or set TELEGRAM_BOT_TOKEN or DISCORD_BOT_TOKEN. "
+    f"init needs a bot token: paste one at a terminal, or set {' or '.join(TOKEN_VARIABLES.values())}. "
     "With no bot, `nodgate run` needs no set-up, and shows cards in its terminal."
 )
 
@@ -104,8 +107,10 @@ def _gather(file: Path, is_attended: bool, given: dict[str, Any]) -> Answers:
     answers = _from_options(file, given)
     _clear_the_way(answers, is_attended, given)
     # A token in an earlier .env is no answer: the operator may be back to add the other platform.
-    variables = (f"{name}_TOKEN" for each in PLATFORMS for name in (f"{each}_BOT".upper(), f"NODGATE_{each}_".upper()))
-    has_token = given["telegram_token"] or given["discord_token"] or any(map(os.environ.get, variables))
+    has_token = any(
+        given.get(f"{platform}_token") or os.environ.get(name) or os.environ.get(SHORT_NAMES[name])
+        for platform, name in TOKEN_VARIABLES.items()
+    )
     asks_for_token = is_attended and not has_token
     if asks_for_token:
         click.echo("nodgate sends its cards through a bot of yours, on Telegram, Discord or both. Ctrl-C stops.")
@@ -171,8 +176,15 @@ def _say_what_is_next(file: Path, listen: str) -> None:
         is_found = find_file(None) == file
     except ConfigError:
         is_found = False
+    program = _as_typed_here()
     heading("Next")
-    say(f"Start the service:               nodgate run{'' if is_found else f' --config {shlex.quote(str(file))}'}")
+    say(f"Start the service:               {program} run{'' if is_found else f' --config {shlex.quote(str(file))}'}")
     address = "" if listen == locations.DEFAULT_LISTEN else f"NODGATE_URL=http://{listen} "
-    say(f"Then, from another terminal:     {address}nodgate exec -- echo hello")
-    say("Gate a coding agent:             nodgate hook claude-code --print-config")
+    say(f"Then, from another terminal:     {address}{program} exec -- echo hello")
+    say(f"Gate a coding agent:             {program} hook claude-code --print-config")
+
+
+def _as_typed_here() -> str:
+    """After `make`, the command is in a virtual environment that is not on PATH."""
+    script, on_path = Path(sysconfig.get_path("scripts"), "nodgate"), shutil.which("nodgate")
+    return "nodgate" if not script.exists() or (on_path and script.samefile(on_path)) else shlex.quote(str(script))

@@ -7,7 +7,7 @@ import click
 
 from nodgate_bot.cli.group import config_option
 from nodgate_bot.config import load_config
-from nodgate_bot.restoring import make_safe, restore_backup
+from nodgate_bot.restoring import restore_backup, restore_in_place
 from nodgate_bot.state_folder import StateFolder
 
 
@@ -22,7 +22,7 @@ def restore(backup: Path | None, config_path: Path | None) -> None:
     config = load_config(config_path)
     with StateFolder(config.state_dir) as state:
         if backup is None:
-            asyncio.run(make_safe(config, state))
+            asyncio.run(restore_in_place(config, state))
         elif replaced := asyncio.run(restore_backup(backup, config, state)):
             click.echo(f"The data that was there is now in {replaced}.")
     click.echo(

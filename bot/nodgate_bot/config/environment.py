@@ -12,12 +12,12 @@ from nodgate_bot.config.model import Config
 from nodgate_bot.config.problems import ConfigError, nearest, printable, read_text
 from nodgate_bot.config.tree import Entries, Written
 from nodgate_bot.config.yaml_text import parse_yaml
-from nodgate_channel.settings import PlatformIds
+from nodgate_channel.settings import PLATFORMS, PlatformIds
 
 _PREFIX = "NODGATE_"
+TOKEN_VARIABLES = {platform: f"{platform.upper()}_BOT_TOKEN" for platform in PLATFORMS}
 SHORT_NAMES = {
-    "TELEGRAM_BOT_TOKEN": "NODGATE_TELEGRAM__TOKEN",
-    "DISCORD_BOT_TOKEN": "NODGATE_DISCORD__TOKEN",
+    **{name: f"{_PREFIX}{platform.upper()}__TOKEN" for platform, name in TOKEN_VARIABLES.items()},
     "REDIS_URL": "NODGATE_REDIS__URL",
 }
 _NOT_SETTINGS = ("NODGATE_URL", "NODGATE_TOKEN", "NODGATE_CONFIG")

@@ -57,8 +57,17 @@ class Config(GateSettings, ChannelSettings):
     )
     redis: Annotated[RedisSettings, about("The store.", "common")] = RedisSettings()
     api: Annotated[ApiSettings, about("The HTTP API.", "common")] = ApiSettings()
-    telegram: Annotated[TelegramSettings, about("The Telegram bot.", "common")] = TelegramSettings()
-    discord: Annotated[DiscordSettings, about("The Discord bot.", "common")] = DiscordSettings()
+    # Each platform has a section, whose description `init` shows when it asks for the token.
+    telegram: Annotated[
+        TelegramSettings, about("Send /newbot to https://t.me/BotFather, and it gives you a token.", "common")
+    ] = TelegramSettings()
+    discord: Annotated[
+        DiscordSettings,
+        about(
+            "For a token, at https://discord.com/developers/applications choose New Application, Bot, Reset Token.",
+            "common",
+        ),
+    ] = DiscordSettings()
     assistant: Annotated[AssistantSettings, about("The bundled assistant.", "common")] = AssistantSettings()
     log: Annotated[LogSettings, about("The log.")] = LogSettings()
 
@@ -71,7 +80,7 @@ class Config(GateSettings, ChannelSettings):
                 raise ValueError(f"people.{name}.console names {token}, which is not in api.tokens")
         owners = [each for platform in PLATFORMS for each in self.owners.on(platform)]
         # A bot with no owner gets one when it is claimed.
-        unclaimed = [] if owners or not (self.telegram.token or self.discord.token) else ["claimed"]
+        unclaimed = [] if owners or not self.bot_tokens else ["claimed"]
         voters = len(set(self.voters(owners + unclaimed, self.consoles).values()))
         for key, needed in self.im_approval.quorum.items():
             if needed > max(voters, 1):
@@ -87,11 +96,20 @@ class Config(GateSettings, ChannelSettings):
         return [name for name, token in self.api.tokens.items() if "ops:approve" in token.scopes]
 
     @property
+    def bot_tokens(self) -> dict[str, SecretStr]:
+        """By platform, for those that have a bot."""
+        return {platform: token for platform in PLATFORMS if (token := getattr(self, platform).token)}
+
+    @property
+    def uses_a_model(self) -> bool:
+        return bool(self.assistant.chat_model or self.assistant.reviewer_model)
+
+    @property
     def file(self) -> Path | None:
         return self._file
 
     def secrets(self) -> list[str]:
-        tokens = [self.telegram.token, self.discord.token, *(each.token for each in self.api.tokens.values())]
+        tokens = [*self.bot_tokens.values(), *(each.token for each in self.api.tokens.values())]
         tokens += [self.telegram.webhook_secret, self.assistant.api_key]
         others = [*self.redis.passwords(), *self.assistant.tool_secrets()]
         return list(dict.fromkeys([*(token.get_secret_value() for token in tokens if token), *others]))

@@ -5,7 +5,6 @@ from pathlib import Path
 from nodgate_bot.config import Config
 from nodgate_bot.config.environment import Variables
 from nodgate_bot.config.loading import config_from
-from nodgate_channel.settings import PLATFORMS
 
 
 class Answers:
@@ -20,7 +19,7 @@ class Answers:
     @property
     def platforms(self) -> list[str]:
         """Those with a token that was not skipped."""
-        return [each for each in PLATFORMS if getattr(self.config, each).token and each not in self._left_out]
+        return [each for each in self.config.bot_tokens if each not in self._left_out]
 
     def leave_out(self, platform: str) -> None:
         self._left_out.add(platform)

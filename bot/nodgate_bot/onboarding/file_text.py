@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dotenv.parser import parse_stream
 
 from nodgate_bot.config import Config
-from nodgate_bot.config.environment import SHORT_NAMES
+from nodgate_bot.config.environment import SHORT_NAMES, TOKEN_VARIABLES
 from nodgate_channel.settings import PLATFORMS, PlatformIds
 
 _KEPT_KEYS = ("listen", "api_base", "gateway_url", "library", "pacing", "chat_model", "base_url")
@@ -57,7 +57,7 @@ def _addresses(config: Config) -> Iterator[str]:
 
 
 def secrets_of(config: Config, platforms: list[str]) -> dict[str, str]:
-    tokens = {f"{each.upper()}_BOT_TOKEN": getattr(config, each).token.get_secret_value() for each in platforms}
+    tokens = {TOKEN_VARIABLES[each]: config.bot_tokens[each].get_secret_value() for each in platforms}
     if config.assistant.chat_model and config.assistant.api_key:
         tokens["NODGATE_ASSISTANT__API_KEY"] = config.assistant.api_key.get_secret_value()
     return tokens | ({"REDIS_URL": config.redis.url} if config.redis.url else {})

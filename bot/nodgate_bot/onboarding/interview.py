@@ -7,17 +7,13 @@ import click
 
 from nodgate.masking import Masker
 from nodgate_bot.bot_setup import RIVAL, RIVAL_WATCH_SECONDS, ChatAdapter, chat_adapters, opened
+from nodgate_bot.config import Config
 from nodgate_bot.errors import OperatorError
 from nodgate_bot.logs import configure_logs
 from nodgate_bot.onboarding.answers import Answers
 from nodgate_bot.onboarding.finding_chats import CodeInbox
 from nodgate_channel.adapter import CannotConnect, PlatformError
 from nodgate_channel.visible import visible
-
-_WHERE_TOKENS_ARE = {
-    "telegram": "Send /newbot to https://t.me/BotFather, and it gives you a token.",
-    "discord": "At https://discord.com/developers/applications choose New Application, then Bot, then Reset Token.",
-}
 
 
 def say(text: str) -> None:
@@ -36,7 +32,7 @@ class Interview:
 
     def hold(self, *, asks_for_token: bool, finds_group: bool | None) -> None:
         """`finds_group` is None when the operator has not said."""
-        has_token = bool(getattr(self._answers.config, self._platform).token)
+        has_token = self._platform in self._answers.config.bot_tokens
         if not (has_token or asks_for_token):
             return
         heading(self._platform.title())
@@ -55,7 +51,7 @@ class Interview:
     def _settle_token(self, has_token: bool) -> bool:
         """False when this platform is skipped."""
         if not has_token:
-            say(_WHERE_TOKENS_ARE[self._platform])
+            say(str(Config.model_fields[self._platform].description))
         while True:
             try:
                 if not (has_token or self._ask_for_token()):

@@ -2,6 +2,8 @@ import asyncio
 import re
 import stat
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -132,6 +134,14 @@ async def test_with_no_terminal_it_replaces_only_when_told_to_and_keeps_what_was
     assert (folder / "nodgate.yaml.bak").read_text() == "mine: [broken"
     assert (folder / ".env").read_text() == f"OTHER='kept'\nDISCORD_BOT_TOKEN={discord.token}\n"
     assert written(newcomer)["im_approval"]["approver_ids"] == {"discord": ["5"]}
+
+
+@pytest.mark.parametrize("is_on_path", [True, False])
+async def test_the_next_step_that_it_prints_can_be_typed(newcomer, discord, is_on_path):
+    script = Path(sys.executable).with_name("nodgate")
+    newcomer.init_env["PATH"] = str(script.parent if is_on_path else newcomer.home)
+    result = await unattended(newcomer, "--discord-token", discord.token, "--owner=discord:5", "--no-test-card")
+    assert re.search(r"Start the service: +(.*)", result.stdout)[1] == f"{'nodgate' if is_on_path else script} run"
 
 
 async def test_a_bot_with_a_webhook_is_left_to_its_program(newcomer, telegram):
