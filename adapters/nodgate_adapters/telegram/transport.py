@@ -1,14 +1,15 @@
 """HTTP to the Bot API server, on aiohttp, for either library."""
 
-import functools
 import json
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
+from aiohttp.http import HttpProcessingError
 from yarl import URL
 
 from nodgate import quick_json
 from nodgate_adapters.telegram.binding import NO_REPLY, Failure, Json
+from nodgate_adapters.telegram.short_cut import ShortCut
 from nodgate_adapters.url_setting import check_url
 from nodgate_channel.adapter import CannotConnect
 from nodgate_channel.view import Attachment
@@ -21,30 +22,43 @@ class Transport:
         self.token = token
         self._base = URL(api_base) / f"bot{token}"
         self._proxy = _proxy_for(self._base)
-        self._urls: dict[str, URL] = {}
+        self._short_cuts: dict[str, ShortCut] = {}
         self._session: aiohttp.ClientSession | None = None
 
     async def post(self, method: str, params: Json, document: Attachment | None, timeout: float) -> tuple[int, bytes]:
         """Returns the status and a body that looks like JSON, or raises `Failure`."""
-        session = self._session or self._connect()
-        url = self._urls.get(method) or self._urls.setdefault(method, self._base / method)
-        data = self._form(params, document) if document else self._json(params)
-        limit = _limit(timeout)
         try:
-            async with session.post(url, data=data, timeout=limit, proxy=self._proxy, allow_redirects=False) as reply:
-                body = await reply.read()
-        except (aiohttp.ClientError, OSError) as error:
+            if document or self._proxy:
+                status, body = await self._post_by_session(method, params, document, timeout)
+            else:
+                short_cut = self._short_cuts.get(method) or self._cut_to(method)
+                status, body = await short_cut.post(quick_json.dumps(params), timeout)
+        except (aiohttp.ClientError, HttpProcessingError, OSError) as error:
             # aiohttp's own text can quote the URL, which holds the token, or the proxy's password.
             raise Failure(NO_REPLY, type(error).__name__) from None
         if not body.lstrip().startswith(b"{"):
             # So can a gateway's error page, which the libraries would log.
-            raise Failure(NO_REPLY, f"HTTP {reply.status}, not from the Bot API")
-        return reply.status, body
+            raise Failure(NO_REPLY, f"HTTP {status}, not from the Bot API")
+        return status, body
 
     async def close(self) -> None:
-        session, self._session = self._session, None
+        session, self._session, self._short_cuts = self._session, None, {}
         if session:
             await session.close()
+
+    async def _post_by_session(
+        self, method: str, params: Json, document: Attachment | None, timeout: float
+    ) -> tuple[int, bytes]:
+        session, url = self._session or self._connect(), self._base / method
+        data = self._form(params, document) if document else self._json(params)
+        limit = _limit(timeout)
+        async with session.post(url, data=data, timeout=limit, proxy=self._proxy, allow_redirects=False) as reply:
+            return reply.status, await reply.read()
+
+    def _cut_to(self, method: str) -> ShortCut:
+        connector = (self._session or self._connect()).connector
+        assert connector is not None
+        return self._short_cuts.setdefault(method, ShortCut(connector, self._base / method, _limit(None)))
 
     def _connect(self) -> aiohttp.ClientSession:
         # No limit: the channel paces its sends, and a pool would queue toasts behind them.
@@ -63,8 +77,7 @@ class Transport:
         return form
 
 
-@functools.cache
-def _limit(seconds: float) -> aiohttp.ClientTimeout:
+def _limit(seconds: float | None) -> aiohttp.ClientTimeout:
     return aiohttp.ClientTimeout(total=seconds, sock_connect=CONNECT_SECONDS)
 
 
