@@ -4,8 +4,12 @@ import contextlib
 import sys
 from collections.abc import Iterator
 
-# For coloured tracebacks, httpx's command line, e-mail fields, Telegram Passport, Redis's token sign-in and reloading.
-_UNUSED = ("rich", "pygments", "email_validator", "cryptography", "jwt", "greenlet", "watchfiles")
+_UNUSED = (
+    # Coloured tracebacks, httpx's command line, e-mail fields, Telegram Passport, Redis's token sign-in and reloading.
+    *("rich", "pygments", "email_validator", "cryptography", "jwt", "greenlet", "watchfiles"),
+    # Redis's digests, and a compression that httpx can do without.
+    *("xxhash", "zstandard"),
+)
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """What a card says. The call is drawn the same at every revision: only the title and the ending change."""
 
+import functools
 import gzip
 import time
 from collections.abc import Sequence
@@ -212,4 +213,9 @@ def _without_result(card: Card) -> str:
 
 
 def _when(ms: int) -> Span:
-    return Span(time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(ms // 1000)))
+    return _second(ms // 1000)
+
+
+@functools.lru_cache(16)
+def _second(seconds: int) -> Span:
+    return Span(time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(seconds)))

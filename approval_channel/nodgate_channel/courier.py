@@ -88,7 +88,8 @@ class Courier:
     async def run(self) -> None:
         """Until cancelled, on the one replica that holds the bot's lease."""
         async with self._tasks:
-            self._is_running = True
+            # A task that was cancelled before it began has left its job behind.
+            self._is_running, self._jobs = True, {}
             try:
                 while True:
                     self._reread.clear()
@@ -108,9 +109,7 @@ class Courier:
             self._jobs[entry].is_stale = True
         elif self._is_running:
             self._jobs[entry] = Job(is_in_doubt=is_in_doubt)
-            self._tasks.spawn(self._work(entry)).add_done_callback(
-                lambda task: task.cancelled() and self._jobs.pop(entry, None)
-            )
+            self._tasks.spawn(self._work(entry))
 
     async def _work(self, entry: str) -> None:
         job, pause = self._jobs[entry], _FIRST_RETRY_SECONDS

@@ -4,10 +4,11 @@ On Discord a group scene's id is the channel's (a thread's parent's), and `serve
 """
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Protocol
 
 from nodgate.masking import Masker
+from nodgate.record import record
 from nodgate.scene import Scene, Sender
 from nodgate_channel.view import View
 
@@ -18,7 +19,7 @@ class Respond(Protocol):
     def __call__(self, view: View, *, public: bool = False) -> Awaitable[None]: ...
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class RepliedTo:
     message_id: str
     # None when it was posted as a channel or by an anonymous admin.
@@ -29,14 +30,14 @@ class RepliedTo:
 PICTURE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Picture:
     # What the adapter fetches it by.
     source: str
     media_type: str
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Speech:
     """A message as an assistant hears it."""
 
@@ -54,7 +55,7 @@ class Speech:
         return self.answers_bot or (self.mentions_bot and not self.is_forwarded)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Message:
     """Typed text, or a slash command."""
 
@@ -81,7 +82,7 @@ class Message:
     speech: Speech | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Press:
     """A button, a menu entry or a submitted form."""
 
@@ -95,7 +96,7 @@ class Press:
     language: str | None = field(default=None, compare=False)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class BotAdded:
     """The scene is the group, on Discord the server."""
 
@@ -105,7 +106,7 @@ class BotAdded:
     sender: Sender | None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class MemberJoined:
     platform: str
     # On Discord, the server's.
@@ -114,7 +115,7 @@ class MemberJoined:
     joined_at: float
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class GroupMoved:
     platform: str
     old_id: str

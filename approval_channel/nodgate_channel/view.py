@@ -1,8 +1,9 @@
 """A message as the channel wants it shown, in no platform's markup."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal, NamedTuple
+
+from nodgate.record import record
 
 
 class Style(StrEnum):
@@ -42,7 +43,7 @@ class Attachment(NamedTuple):
     content: bytes
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class View:
     spans: tuple[Span, ...]
     # Rows of buttons.
@@ -59,10 +60,10 @@ class View:
 
     @property
     def text(self) -> str:
-        return "".join(span.text for span in self.spans)
+        return "".join([span.text for span in self.spans])
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Dialect:
     """What a platform's messages can hold."""
 

@@ -38,6 +38,7 @@ class Words:
     def __init__(self, language: str, dialect: Dialect, prefix: str) -> None:
         self.language, self.dialect, self.prefix = language, dialect, prefix
         self._prefix = Span(prefix)
+        self._fixed_texts: dict[str, str] = {}
 
     @functools.cached_property
     def _templates(self) -> dict[str, _Template]:
@@ -53,7 +54,7 @@ class Words:
     def spans(self, key: str, /, **values: Value) -> list[Span]:
         spans: list[Span] = []
         for piece in self._templates[key]:
-            value = (self._prefix if piece == "prefix" else values[piece]) if isinstance(piece, str) else piece
+            value = piece if isinstance(piece, Span) else self._prefix if piece == "prefix" else values[piece]
             if isinstance(value, Span):
                 spans.append(value)
             elif isinstance(value, list):
@@ -66,7 +67,10 @@ class Words:
         return View(tuple(self.spans(key, **values)))
 
     def text(self, key: str, /, **values: Value) -> str:
-        return "".join([span.text for span in self.spans(key, **values)])
+        if values or key not in self._fixed_texts:
+            text = "".join([span.text for span in self.spans(key, **values)])
+            return text if values else self._fixed_texts.setdefault(key, text)
+        return self._fixed_texts[key]
 
     def code(self, text: str, room: int | None = _LONGEST_VALUE) -> Span:
         shown = without_backticks(visible(text)) if self.dialect.fenced and "`" in text else visible(text)
@@ -74,7 +78,8 @@ class Words:
 
     def length(self, spans: Sequence[Span]) -> int:
         marked = sum([span.style is not Style.PLAIN for span in spans]) if self.dialect.span_cost else 0
-        return units("".join([text + (user_id or "") for text, _, user_id in spans])) + marked * self.dialect.span_cost
+        text = "".join([span.text + span.user_id if span.user_id else span.text for span in spans])
+        return units(text) + marked * self.dialect.span_cost
 
     def listing(self, head: list[Span], lines: list[list[Span]], total: int | None = None) -> View:
         """A heading and as many of the lines as fit in a message, and then how many more there are."""
@@ -90,4 +95,8 @@ class Words:
 
 
 def joined(lines: Iterable[list[Span]]) -> list[Span]:
-    return [span for line in lines for span in (NEW_LINE, *line)][1:]
+    spans: list[Span] = []
+    for line in lines:
+        spans.append(NEW_LINE)
+        spans += line
+    return spans[1:]

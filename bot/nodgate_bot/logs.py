@@ -18,6 +18,8 @@ from structlog.typing import EventDict
 from nodgate.masking import Masker
 
 _COLOURS = {"debug": "2", "info": "32", "warning": "33", "error": "31", "critical": "1;31"}
+_SCALARS = frozenset({str, int, bool, type(None)})
+_REMEMBERED_FIELDS = 1024
 
 
 def configure_logs(masker: Masker, level: str) -> None:
@@ -89,16 +91,27 @@ class _JsonLine:
         # JSON's ASCII escapes leave no line break and no terminal control.
         self._encode = json.JSONEncoder(default=repr, separators=(",", ":"), skipkeys=True).encode
         # Most fields, such as a reason code, come again and again.
-        self._is_plain = functools.lru_cache(2048, typed=True)(self._needs_nothing_hidden)
+        self._plain: set[tuple[str, object]] = set()
 
-    def _needs_nothing_hidden(self, name: str, value: object) -> bool:
-        field = f'"{name}":"{value}"'
-        is_bare = field.isascii() and field.isprintable() and field.count('"') == 4
-        return is_bare and self._masker.text(field) == field
+    def _needs_nothing_hidden(self, event: EventDict) -> bool:
+        if not _SCALARS.issuperset(map(type, event.values())):
+            return False
+        if len(self._plain) > _REMEMBERED_FIELDS:
+            self._plain = set()
+        for name, value in set(event.items()) - self._plain:
+            if not _is_small(value):
+                return False
+            field = f'"{name}":"{value}"'
+            if not (field.isascii() and field.isprintable() and field.count('"') == 4):
+                return False
+            if self._masker.text(field) != field:
+                return False
+            self._plain.add((name, value))
+        return True
 
     def __call__(self, _logger: object, _method: str, event: EventDict) -> str:
         now = time.time()
-        is_plain = all(_is_small(value) and self._is_plain(name, value) for name, value in event.items())
+        is_plain = self._needs_nothing_hidden(event)
         event["time"] = f"{_second(int(now))}.{int(now % 1 * 1000):03}Z"
         if is_plain:
             return orjson.dumps(event).decode()
@@ -108,9 +121,7 @@ class _JsonLine:
 
 
 def _is_small(value: object) -> bool:
-    if type(value) is str:
-        return len(value) < 100
-    return value is None or (isinstance(value, int) and abs(value) < 2**63)
+    return len(value) < 100 if isinstance(value, str) else not isinstance(value, int) or abs(value) < 2**63
 
 
 @functools.lru_cache(1)

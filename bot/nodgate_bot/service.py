@@ -82,8 +82,6 @@ async def serve(
                     _say(link.text)
             # What is loaded by now stays for good, and need not be searched for cycles again.
             gc.freeze()
-            # A call makes hundreds of objects and next to no cycles, so the default would search every few calls.
-            gc.set_threshold(20_000, 10, 10)
             try:
                 await channel.serve_until(restart.stop, _say)
             except CannotConnect as error:

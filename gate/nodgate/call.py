@@ -1,10 +1,11 @@
 """One thing that a caller wants to run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from typing import Any, Literal
 
+from nodgate.record import record
 from nodgate.scene import Scene, Sender, Trust
 
 
@@ -32,7 +33,7 @@ class PermissionMode(StrEnum):
     ALWAYS_ALLOW = "always-allow"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class FileFact:
     """What the caller's side knows about one path. None means that it did not say."""
 
@@ -44,7 +45,7 @@ class FileFact:
     read_in_turn: bool | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Call:
     tool: str
     arguments: Mapping[str, Any]

@@ -2,21 +2,26 @@
 
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from typing import Any
 
 from nodgate.call import Category
+from nodgate.record import record
 from nodgate.scene import Scene, Sender, Trust
 
 # No 0, 1, i, l or o, which people mistake for each other.
 _ID_ALPHABET = "23456789abcdefghjkmnpqrstuvwxyz"
+# Each letter stands for eight byte values, so that all are as likely. The eight left over are dropped.
+_LETTER_OF_BYTE, _SPARE_BYTES = (_ID_ALPHABET * 9)[:256].encode(), bytes(range(8 * len(_ID_ALPHABET), 256))
 ID_LENGTH = 8
 
 
 def new_id() -> str:
-    number = secrets.randbits(64)
-    return "".join(_ID_ALPHABET[number // 31**place % 31] for place in range(ID_LENGTH))
+    letters = ""
+    while len(letters) < ID_LENGTH:
+        letters += secrets.token_bytes(16).translate(_LETTER_OF_BYTE, _SPARE_BYTES).decode()
+    return letters[:ID_LENGTH]
 
 
 def read_id(typed: str) -> str | None:
@@ -64,7 +69,7 @@ class Answer(StrEnum):
         return self not in (Answer.DENY, Answer.STOP_TURN)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Question:
     """The call as people see it: masked, and never changed."""
 
@@ -101,7 +106,7 @@ class Question:
         return answer in (Answer.APPROVE, Answer.DENY) or answer in self.grants
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Copy:
     """A card in one chat. Its buttons carry its key in `Card.copies`, the delivery id."""
 
@@ -117,7 +122,7 @@ class Copy:
     language: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Route:
     """Where a new card goes, how many must approve it, and what happens while they do not. 0 ms is never."""
 
@@ -130,7 +135,7 @@ class Route:
     is_for_console: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Ballot:
     """One account's vote on a card that needs several."""
 
@@ -139,7 +144,7 @@ class Ballot:
     people: Mapping[str, str]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Given:
     """When an answer from a chat was given. Chats repeat answers, and one from before a card reopened is void."""
 
@@ -149,7 +154,7 @@ class Given:
     at_ms: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Actor:
     # `im:<platform>:<user id>`, `console:<name>` or `terminal`.
     id: str
@@ -157,7 +162,7 @@ class Actor:
     via: Via
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Settlement:
     answer: Answer
     actor: Actor
@@ -165,14 +170,14 @@ class Settlement:
     reason: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Result:
     # None when nobody knows whether it took effect.
     ok: bool | None = None
     summary: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Card:
     id: str
     status: Status

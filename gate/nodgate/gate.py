@@ -19,12 +19,13 @@ from nodgate.judge import Judge
 from nodgate.phrasing import phrase
 from nodgate.policy import Action, Ruling
 from nodgate.store import Store, StoreUnavailable
-from nodgate.store.calls import CallConflict, Outcome, Reported
+from nodgate.store.calls import CallConflict, Outcome, Reported, Ticket
 from nodgate.verdict import Reason, Verdict
 from nodgate.waiting import RecentCalls, Wait, Waiter, Waiters
 
 log = structlog.get_logger()
 T = TypeVar("T")
+Hangup = Callable[[], Awaitable[object]]
 
 REVIEW_SECONDS = 20.0
 # A waiter rereads its record this often even if nothing wakes it.
@@ -61,9 +62,7 @@ class Gate:
         store.cards.watch(self._waiters.wake)
         store.on_missed_news(self._waiters.wake_all)
 
-    async def check(
-        self, call: Call, wait_ms: int | None = None, hangup: Callable[[], Awaitable[object]] | None = None
-    ) -> Verdict:
+    async def check(self, call: Call, wait_ms: int | None = None, hangup: Hangup | None = None) -> Verdict:
         """Decides a call, waiting for people for up to `wait_ms` or else to its deadline. Raises only CallConflict.
 
         Being cancelled, or `hangup` returning, ends this wait and leaves the call pending: see `withdraw`.
@@ -71,12 +70,16 @@ class Gate:
         call_id = call.call_id or secrets.token_hex(12)
         try:
             case = await self._open_case(call, call_id)
+            ticket, seconds = case.ticket, math.inf if wait_ms is None else wait_ms / 1000
             if case.ruling.reason in _FINAL_WITHOUT_STORE:
                 outcome = self._conclude_alone(case)
             else:
-                outcome = await self._put_to_store(case, math.inf if wait_ms is None else wait_ms / 1000, hangup)
+                deciding = self._put_to_store(ticket, case.fingerprint, self._ask(case), seconds, hangup)
+                # It holds several copies of the call, which need not wait with it.
+                del case
+                outcome = await deciding
             if call.call_id or outcome.decision == "pending":
-                self._recent.remember(case.ticket, outcome)
+                self._recent.remember(ticket, outcome)
         except CallConflict:
             raise
         except Exception:
@@ -158,16 +161,17 @@ class Gate:
         return outcome
 
     async def _put_to_store(
-        self, case: Case, seconds: float, hangup: Callable[[], Awaitable[object]] | None
+        self, ticket: Ticket, fingerprint: str, asking: Awaitable[Outcome], seconds: float, hangup: Hangup | None
     ) -> Outcome:
-        until, earlier = time.monotonic() + seconds, self._recent.waits.get(case.ticket.key)
-        with self._waiters.waiter(case.fingerprint) as waiter:
+        until, earlier = time.monotonic() + seconds, self._recent.waits.get(ticket.key)
+        waiter, watching = self._waiters.add(fingerprint), None
+        try:
             try:
-                outcome = await self._ask(case)
+                outcome = await asking
             except StoreUnavailable:
                 if not earlier:
                     return Outcome("deny", Reason.STORE_UNAVAILABLE)
-                self._recent.is_repeat(case.ticket)
+                self._recent.is_repeat(ticket)
                 outcome = earlier.without_store()
                 # Its card may have been answered already, and then no news will come.
                 waiter.wake()
@@ -175,14 +179,15 @@ class Gate:
                 return outcome
             # With nobody to answer, the caller hears so at once, and only once.
             tell_unreached = not (self._router.has_console or (earlier and earlier.outcome.unreached))
-            watching = asyncio.ensure_future(hangup()) if hangup else None
+            if hangup:
+                watching = asyncio.ensure_future(hangup())
+                watching.add_done_callback(waiter.dismiss)
+            return await self._wait(ticket.key, outcome, waiter, until, tell_unreached)
+        finally:
+            self._waiters.remove(fingerprint, waiter)
             if watching:
-                watching.add_done_callback(lambda _: waiter.dismiss())
-            try:
-                return await self._wait(case, outcome, waiter, until, tell_unreached)
-            finally:
-                if watching:
-                    watching.cancel()
+                watching.remove_done_callback(waiter.dismiss)
+                watching.cancel()
 
     async def _ask(self, case: Case) -> Outcome:
         calls, ruling = self.store.calls, case.ruling
@@ -206,7 +211,7 @@ class Gate:
             log.warning("the reviewer failed, so a person is asked", error=repr(error))
             return False
 
-    async def _wait(self, case: Case, outcome: Outcome, waiter: Waiter, until: float, tell_unreached: bool) -> Outcome:
+    async def _wait(self, key: str, outcome: Outcome, waiter: Waiter, until: float, tell_unreached: bool) -> Outcome:
         wait = Wait.of(outcome)
         while outcome.decision == "pending" and not (outcome.unreached and tell_unreached):
             now = time.monotonic()
@@ -217,7 +222,7 @@ class Gate:
                 break
             try:
                 # No record means that Redis lost its data, and the card with it.
-                resumed = await self.store.calls.resume(case.ticket.key)
+                resumed = await self.store.calls.resume(key)
                 outcome = resumed or Outcome("deny", Reason.STORE_UNAVAILABLE, outcome.card_id)
                 wait = Wait.of(outcome)
             except StoreUnavailable:

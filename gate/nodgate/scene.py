@@ -1,7 +1,9 @@
 """Where something was asked, by whom, and how far they are trusted."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
+
+from nodgate.record import record
 
 
 class SceneKind(StrEnum):
@@ -18,7 +20,7 @@ class Trust(StrEnum):
     GROUP_MEMBER = "group_member"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Scene:
     """A private scene's id is the person's. A thread or topic has its parent group's id, and its own in `thread_id`."""
 
@@ -34,7 +36,7 @@ class Scene:
         return f"{self.platform}:{self.id}"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Sender:
     id: str
     name: str = field(default="", compare=False)

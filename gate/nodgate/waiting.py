@@ -1,11 +1,9 @@
 """The calls that wait in this process. All that is here can be rebuilt from the store."""
 
 import asyncio
-import contextlib
 import dataclasses
 import time
 from collections import OrderedDict
-from collections.abc import Iterator
 
 from nodgate.store.calls import CallConflict, Outcome, Ticket
 from nodgate.verdict import Reason
@@ -14,25 +12,32 @@ _REMEMBERED_CALLS = 25_000
 
 
 class Waiter:
-    def __init__(self) -> None:
-        self._woken = asyncio.Event()
+    __slots__ = ("_is_woken", "_sleep", "is_dismissed")
+
+    def __init__(self, is_dismissed: bool) -> None:
         # Nobody is there to take a verdict any more, so none may be spent.
-        self.is_dismissed = False
+        self.is_dismissed = is_dismissed
+        self._is_woken = False
+        self._sleep: asyncio.Future[None] | None = None
 
     def wake(self) -> None:
-        self._woken.set()
+        self._is_woken = True
+        if self._sleep and not self._sleep.done():
+            self._sleep.set_result(None)
 
-    def dismiss(self) -> None:
+    def dismiss(self, _why: object = None) -> None:
         self.is_dismissed = True
-        self._woken.set()
+        self.wake()
 
     async def sleep(self, seconds: float) -> None:
-        alarm = asyncio.get_running_loop().call_later(seconds, self._woken.set)
-        try:
-            await self._woken.wait()
-        finally:
-            alarm.cancel()
-        self._woken.clear()
+        if not self._is_woken:
+            loop = asyncio.get_running_loop()
+            self._sleep, alarm = loop.create_future(), loop.call_later(seconds, self.wake)
+            try:
+                await self._sleep
+            finally:
+                alarm.cancel()
+        self._is_woken = False
 
 
 class Waiters:
@@ -42,16 +47,16 @@ class Waiters:
         self._waiting: dict[str, dict[Waiter, None]] = {}
         self.is_closed = False
 
-    @contextlib.contextmanager
-    def waiter(self, fingerprint: str) -> Iterator[Waiter]:
-        waiter, peers = Waiter(), self._waiting.setdefault(fingerprint, {})
-        waiter.is_dismissed, peers[waiter] = self.is_closed, None
-        try:
-            yield waiter
-        finally:
-            del peers[waiter]
-            if not peers:
-                del self._waiting[fingerprint]
+    def add(self, fingerprint: str) -> Waiter:
+        waiter = Waiter(self.is_closed)
+        self._waiting.setdefault(fingerprint, {})[waiter] = None
+        return waiter
+
+    def remove(self, fingerprint: str, waiter: Waiter) -> None:
+        peers = self._waiting[fingerprint]
+        del peers[waiter]
+        if not peers:
+            del self._waiting[fingerprint]
 
     def wake(self, fingerprint: str) -> None:
         for waiter in self._waiting.get(fingerprint, ()):

@@ -31,12 +31,12 @@ def encodable(text: str) -> str:
 def formatted(spans: Sequence[Span]) -> tuple[str, list[Json]]:
     text = encodable("".join([span.text for span in spans]))
     entities = []
-    offset = 0
+    offset, measure = 0, len if text.isascii() else units
     for span in _usernames_as_code(spans, text) if "@" in text else spans:
-        length = units(span.text)
-        if length and (kind := ENTITY_TYPES.get(span.style)):
-            entity: Json = {"type": kind, "offset": offset, "length": length}
-            if span.style is Style.MENTION:
+        length = measure(span.text)
+        if span.style in ENTITY_TYPES and length:
+            entity: Json = {"type": ENTITY_TYPES[span.style], "offset": offset, "length": length}
+            if span.user_id and span.style is Style.MENTION:
                 entity["url"] = f"tg://user?id={span.user_id}"
             entities.append(entity)
         offset += length

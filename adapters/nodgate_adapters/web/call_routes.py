@@ -31,9 +31,12 @@ class CallRoutes:
         """Asks whether a call may run. Post it again with the same call_id to go on waiting."""
         bearer = self._access.require(request, "calls")
         body = await read_body(request, CallBody)
+        call, wait_ms = self._call(body, bearer), body.wait_ms
+        # Thousands of calls may be waiting.
+        del body
         try:
             # With the body read, the next thing to receive is the caller's hanging up.
-            verdict = await self._gate.check(self._call(body, bearer), body.wait_ms, request.receive)
+            verdict = await self._gate.check(call, wait_ms, request.receive)
         except CallConflict:
             raise Rejected(409, "call_id_reused", "This call_id belongs to another call. Make a new one.") from None
         return reply(verdict_document(verdict))

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import errno
+import gc
 import resource
 import signal
 import socket
@@ -28,6 +29,8 @@ _OPEN_FILES = 65_536
 @config_option
 def run(config_path: Path | None) -> None:
     """Run the service: the bots and the HTTP API."""
+    # A call makes hundreds of objects and next to no cycles, so the default would search every few calls.
+    gc.set_threshold(20_000, 10, 10)
     restart = Restart()
     with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
         runner.run(_run(config_path, restart))

@@ -106,22 +106,25 @@ class Calls:
         """Spends, joins, refuses or makes a card. With `review_first` it gives None instead of making one."""
         in_chat = any(copy.via is not Via.TERMINAL for copy in draft.copies.values())
         blobs = [payload, draft.encoded_question, *filter(None, [draft.whole_payload])]
-        arguments = {
+        arguments: dict[str, Any] = {
             "call": ticket,
             "terms": terms,
             "copies": draft.copies,
             "on_call": draft.on_call,
             "in_chat": in_chat,
+            "review_first": review_first,
         }
-        arguments["review_first"] = review_first
         while True:
-            with self._cards.expecting(card_id := new_id(), draft.question, len(draft.encoded_question)):
-                try:
-                    told = await self._in_time("ask", {**arguments, "card_id": card_id}, *blobs)
-                except StoreUnavailable:
-                    self._abandoned.append({"key": ticket.key, "attempt": card_id})
-                    self._failed_at = time.monotonic()
-                    raise
+            card_id = arguments["card_id"] = new_id()
+            self._cards.expect(card_id, draft.question, len(draft.encoded_question))
+            try:
+                told = await self._in_time("ask", arguments, *blobs)
+            except StoreUnavailable:
+                self._abandoned.append({"key": ticket.key, "attempt": card_id})
+                self._failed_at = time.monotonic()
+                raise
+            finally:
+                self._cards.stop_expecting(card_id)
             if "id_taken" not in told:
                 return None if "undecided" in told else _outcome(told)
 
@@ -156,11 +159,17 @@ class Calls:
         return Reported(await self._scripts.run("report", present(key=key, result=result)))
 
     async def _in_time(self, script: str, arguments: dict[str, Any], *blobs: str) -> Any:
+        reply = self._scripts.run(script, arguments, *blobs)
+        alarm = reply.get_loop().call_later(STORE_SECONDS, _give_up, reply)
         try:
-            async with asyncio.timeout(STORE_SECONDS):
-                return await self._scripts.run(script, arguments, *blobs)
-        except TimeoutError:
-            raise StoreUnavailable("Redis did not answer in time") from None
+            return await reply
+        finally:
+            alarm.cancel()
+
+
+def _give_up(reply: asyncio.Future[Any]) -> None:
+    if not reply.done():
+        reply.set_exception(StoreUnavailable("Redis did not answer in time"))
 
 
 def _outcome(told: dict[str, object]) -> Outcome:

@@ -1,10 +1,9 @@
 """Reading and settling cards."""
 
 import asyncio
-import contextlib
 import json
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -17,7 +16,8 @@ from nodgate.store.grants import LIFE_MS, describe_grant
 from nodgate.store.scripts import MISSED, Scripts, present
 
 _CARD = TypeAdapter(Card)
-_CACHED_CARDS, _LARGEST_CACHED = 2048, 8192
+# Enough for a burst. A card that waits for a person can be read back when they answer.
+_CACHED_CARDS, _LARGEST_CACHED = 256, 8192
 
 
 class Page(NamedTuple):
@@ -133,15 +133,13 @@ class Cards:
         while await self._scripts.run("sweep", {"batch": 100, "retention_ms": retention_days * DAY_MS}):
             pass
 
-    @contextlib.contextmanager
-    def expecting(self, card_id: str, question: Question, size: int) -> Iterator[None]:
-        """If this card is made meanwhile, it can be drawn without being read back."""
+    def expect(self, card_id: str, question: Question, size: int) -> None:
+        """If this card is made before `stop_expecting`, it can be drawn without being read back."""
         if size <= _LARGEST_CACHED and card_id not in self._recent:
             self._expected[card_id] = question
-        try:
-            yield
-        finally:
-            self._expected.pop(card_id, None)
+
+    def stop_expecting(self, card_id: str) -> None:
+        self._expected.pop(card_id, None)
 
     def _follow(self, state: dict[str, Any]) -> None:
         known = self._recent.get(state["id"])

@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import functools
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -106,30 +108,39 @@ class Connection:
             self._sending = None
 
     async def _send(self, batch: list[_Request]) -> None:
-        resend_until, pause = time.monotonic() + _RESEND_SECONDS, 0.0
+        resend_until = time.monotonic() + _RESEND_SECONDS
+        batch, pause = await self._offer(batch, may_resend=True), 0.0
         while batch:
-            turned_away = []
-            for request, reply in zip(batch, await self._replies_to(batch), strict=True):
-                if isinstance(reply, _DID_NOT_RUN):
-                    self.greet_again()
-                    if not pause or time.monotonic() < resend_until:
-                        turned_away.append(request)
-                        continue
-                self._resolve(request, reply)
-            if turned_away:
-                await asyncio.sleep(pause)
-            batch, pause = [request for request in turned_away if not request.reply.done()], _RESEND_PAUSE_SECONDS
+            await asyncio.sleep(pause)
+            wanted, pause = [request for request in batch if not request.reply.done()], _RESEND_PAUSE_SECONDS
+            batch = wanted and await self._offer(wanted, time.monotonic() < resend_until)
 
-    async def _replies_to(self, batch: list[_Request]) -> list[Any]:
+    async def _offer(self, batch: list[_Request], may_resend: bool) -> list[_Request]:
+        """Resolves each request as its reply comes, so that its caller goes on while Redis works on the rest.
+
+        Returns those to send again.
+        """
+        owed, turned_away = deque(batch), []
+
+        def take(reply: Any) -> None:
+            request = owed.popleft()
+            if isinstance(reply, _DID_NOT_RUN):
+                self.greet_again()
+                if may_resend:
+                    return turned_away.append(request)
+            return self._resolve(request, reply)
+
         try:
             async with asyncio.timeout(REPLY_SECONDS) as self._patience:
-                return await self._exchange(await self._connect(), [request.packed for request in batch])
+                await _exchange(await self._connect(), [request.packed for request in batch], take)
         except Exception as error:
             self._patience = None
             await self._disconnect()
-            return [error] * len(batch)
+            while owed:
+                take(error)
         finally:
             self._patience = None
+        return turned_away
 
     async def _connect(self) -> AbstractConnection:
         # Anything to read between batches means that the server hung up.
@@ -138,7 +149,7 @@ class Connection:
                 return self._redis
         await self._disconnect()
         redis = self._redis = await self._primary.connect()
-        await self._greet(lambda commands: self._exchange(redis, [_pack(command) for command in commands]))
+        await self._greet(functools.partial(_replies, redis))
         self._greeted = True
         return redis
 
@@ -146,16 +157,6 @@ class Connection:
         redis, self._redis, self._greeted = self._redis, None, False
         if redis:
             await hang_up(redis)
-
-    async def _exchange(self, redis: AbstractConnection, commands: list[bytes]) -> list[Any]:
-        await redis.send_packed_command(b"".join(commands), check_health=False)
-        replies = []
-        for _ in commands:
-            try:
-                replies.append(await redis.read_response())
-            except ResponseError as refusal:
-                replies.append(refusal)
-        return replies
 
     def _resolve(self, request: _Request, reply: Any) -> None:
         try:
@@ -171,3 +172,19 @@ class Connection:
         else:
             if not request.reply.done():
                 request.reply.set_result(result)
+
+
+async def _exchange(redis: AbstractConnection, commands: list[bytes], take: Callable[[Any], None]) -> None:
+    await redis.send_packed_command(b"".join(commands), check_health=False)
+    for _ in commands:
+        try:
+            reply = await redis.read_response()
+        except ResponseError as refusal:
+            reply = refusal
+        take(reply)
+
+
+async def _replies(redis: AbstractConnection, commands: Sequence[Command]) -> list[Any]:
+    replies: list[Any] = []
+    await _exchange(redis, [_pack(command) for command in commands], replies.append)
+    return replies
