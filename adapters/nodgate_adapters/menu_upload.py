@@ -5,7 +5,15 @@ import contextlib
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from typing import Any
 
-from nodgate_channel.adapter import CommandSpec
+import structlog
+
+from nodgate_channel.adapter import CommandSpec, PlatformError, RetryLater
+
+log = structlog.get_logger()
+
+# Either platform refuses a whole list that is longer.
+_MOST_COMMANDS = 100
+_LONGEST_WAIT_SECONDS = 900.0
 
 
 class MenuUpload:
@@ -15,7 +23,7 @@ class MenuUpload:
 
     @contextlib.asynccontextmanager
     async def showing(self, commands: Sequence[CommandSpec]) -> AsyncIterator[None]:
-        self._latest = asyncio.create_task(self._upload(commands))
+        self._latest = asyncio.create_task(self._keep_trying(commands))
         try:
             yield
         finally:
@@ -26,4 +34,15 @@ class MenuUpload:
     def replace(self, commands: Sequence[CommandSpec]) -> None:
         if self._latest:
             self._latest.cancel()
-            self._latest = asyncio.create_task(self._upload(commands))
+            self._latest = asyncio.create_task(self._keep_trying(commands))
+
+    async def _keep_trying(self, commands: Sequence[CommandSpec]) -> None:
+        wait = 1.0
+        while True:
+            try:
+                return await self._upload(commands[:_MOST_COMMANDS])
+            except PlatformError as error:
+                pause = max(wait, error.seconds) if isinstance(error, RetryLater) else wait
+                log.warning("commands_not_registered", error=str(error), retry_in_seconds=pause)
+            await asyncio.sleep(pause)
+            wait = min(wait * 2, _LONGEST_WAIT_SECONDS)

@@ -1,38 +1,20 @@
 """Registers the slash commands."""
 
-import asyncio
 from collections.abc import Sequence
 
-import structlog
 from discord import AppCommandOptionType, AppCommandType
 
 from nodgate_adapters.discord.components import clip
 from nodgate_adapters.discord.rest import Json, Rest, route
-from nodgate_channel.adapter import CommandSpec, Option, PlatformError, RetryLater
-
-log = structlog.get_logger()
+from nodgate_channel.adapter import CommandSpec, Option
 
 _IN_SERVERS, _IN_THE_BOTS_DM = 0, 1
 _SERVER_INSTALL = 0
 _OPTION_TYPES = {"user": AppCommandOptionType.user, "role": AppCommandOptionType.role}
-_LONGEST_WAIT_SECONDS = 900.0
 
 
 async def register(rest: Rest, commands: Sequence[CommandSpec], *, beside_others: bool) -> None:
-    """Tries until it works. Cards and their buttons do not wait for it."""
     definitions = [_definition(command) for command in commands]
-    wait = 1.0
-    while True:
-        try:
-            return await _upload(rest, definitions, beside_others)
-        except PlatformError as error:
-            pause = max(wait, error.seconds) if isinstance(error, RetryLater) else wait
-            log.warning("discord_commands_not_registered", error=str(error), retry_in_seconds=pause)
-        await asyncio.sleep(pause)
-        wait = min(wait * 2, _LONGEST_WAIT_SECONDS)
-
-
-async def _upload(rest: Rest, definitions: list[Json], beside_others: bool) -> None:
     path = "/applications/{application_id}/commands"
     if not beside_others:
         await rest.call(route("PUT", path, application_id=rest.bot.application_id), definitions)

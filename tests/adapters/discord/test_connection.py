@@ -74,7 +74,7 @@ async def test_cards_work_while_registering_commands_fails(platform, adapter):
             await adapter.send(private(platform.owner), CARD, "n1")
             assert await platform.press(platform.owner, platform.shown[0], "Approve") == "Noted."
             await platform.connected()
-    assert [line["event"] for line in logs] == ["discord_commands_not_registered"]
+    assert [line["event"] for line in logs] == ["commands_not_registered"]
 
 
 @pytest.mark.parametrize(("crashing", "most"), [(False, 500), (True, 960)])

@@ -155,3 +155,9 @@ async def test_trouble_with_the_menu_does_not_hold_up_listening(telegram, adapte
         await inbox.until_ready()
         await telegram.say(telegram.owner, telegram.owner, "/help")
         assert (await inbox.heard()).text == "/help"
+
+
+async def test_a_menu_that_did_not_arrive_is_sent_again(telegram, adapter):
+    telegram.fail("setMyCommands", 502)
+    async with Listener(adapter, [CommandSpec("help", "Help")]):
+        await eventually(lambda: len(telegram.messaging.commands) == 2, "both menus")
