@@ -88,7 +88,7 @@ class GroupControls(Protocol):
         """None when the platform does not know this person."""
 
     async def members(self, group: Group) -> list[Member]:
-        """As many as the platform lets a bot list: on Telegram, the admins."""
+        """As many as the platform lets a bot list: on Telegram the admins, and on Discord the first 5,000."""
 
     async def role_name(self, group: Group, role_id: str) -> str | None: ...
 

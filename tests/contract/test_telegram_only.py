@@ -198,6 +198,17 @@ async def test_only_the_person_who_was_asked_for_a_reason_denies_by_replying(sta
     assert (await asking).message.endswith("reason: wrong album")
 
 
+async def test_in_a_channel_the_reason_is_asked_for_in_private(stage, chat):
+    chat.approver_group = chat.channel
+    await stage.start(**on_call(chat))
+    asking = stage.ask()
+    await chat.press(chat.approver, await chat.card(chat.channel), "Deny with reason")
+    prompt = await chat.message(chat.approver, "Reply to this message")
+    await stage.settled_down()
+    await chat.say(chat.approver, chat.approver, "wrong album", reply_to=prompt.id)
+    assert (await asking).message.endswith("reason: wrong album")
+
+
 async def test_a_resume_that_arrives_late_leaves_the_stop_on(stage, chat):
     await stage.start()
     await tell(chat, chat.approver, chat.approver, "stop_all")

@@ -12,7 +12,8 @@ from nodgate_channel.groups import Group, Member, Step, Verb
 from nodgate_channel.view import Span
 
 _UNKNOWN_CHANNEL, _UNKNOWN_MEMBER, _UNKNOWN_USER, _MISSING_ACCESS = 10003, 10007, 10013, 50001
-_MEMBERS_A_PAGE = 1000
+# Anyone may ask for the list, and a large server's would take minutes of the bot's allowance.
+_MEMBERS_A_PAGE, _MOST_MEMBERS = 1000, 5000
 _MESSAGES_A_PAGE = 100
 _UNDELETABLE = {kind.value for kind in MessageType if not kind.is_deletable()}
 _MEMBER = "/guilds/{guild_id}/members/{user_id}"
@@ -134,7 +135,7 @@ class DiscordGroups:
                 # Listing needs the Server Members intent. The owner is known without it.
                 return [await self._rest.get(_MEMBER, guild_id=server["id"], user_id=server["owner_id"])]
             members += page
-            if len(page) < _MEMBERS_A_PAGE:
+            if len(page) < _MEMBERS_A_PAGE or len(members) >= _MOST_MEMBERS:
                 return members
 
     async def _unless(self, code: int, path: str, **ids: str) -> Json | None:

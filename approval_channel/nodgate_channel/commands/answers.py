@@ -13,6 +13,7 @@ from nodgate_channel.courier import Notice, prompt_memo
 from nodgate_channel.events import Message, Press
 from nodgate_channel.languages import Phrasebook
 from nodgate_channel.requests import Command, Feature, Parameter, Request, Typed, derived_id, split_command
+from nodgate_channel.routing import private_chat
 from nodgate_channel.view import Span, Style, View
 from nodgate_channel.words import NEW_LINE
 
@@ -62,11 +63,15 @@ class Answers:
 
     async def _ask_for_reason(self, request: Request, card: Card) -> None:
         spans, person = request.words.spans("settled.ask_reason", id=card.id), request.sender.id
-        if request.scene.kind is not SceneKind.PRIVATE:
+        scene, reply_to = request.scene, request.message_id
+        if scene.kind is SceneKind.CHANNEL:
+            # Nobody can write in their own name there.
+            scene, reply_to = private_chat(scene.platform, person), None
+        elif scene.kind is not SceneKind.PRIVATE:
             # In a group, Telegram opens the reply box only for someone who is mentioned.
             spans += [NEW_LINE, Span(request.words.text("card.mention", id=person), Style.MENTION, person)]
-        prompt = View(tuple(spans), wants_reply=True, reply_to=request.message_id)
-        notice = Notice(request.scene, prompt, f"{person}:{card.id}", is_urgent=True)
+        prompt = View(tuple(spans), wants_reply=True, reply_to=reply_to)
+        notice = Notice(scene, prompt, f"{person}:{card.id}", is_urgent=True)
         await request.bot.courier.post(notice, derived_id(request.id))
         await request.say("settled.asked_reason")
 

@@ -155,6 +155,8 @@ async def test_members_are_all_listed_with_the_intent_and_else_the_owner(platfor
     channel.server.members |= {str(number): set() for number in range(1, 1200)}
     members = await adapter.groups.members(group)
     assert (len(members), [each.sender.id for each in members if each.is_admin]) == (1206, [platform.owner])
+    channel.server.members |= {str(number): set() for number in range(1, 6000)}
+    assert len(await adapter.groups.members(group)) == 5000
 
 
 async def test_waiting_for_a_routes_allowance_is_not_taken_for_an_unknown_outcome(platform, perform, monkeypatch):

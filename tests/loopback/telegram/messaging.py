@@ -62,6 +62,8 @@ class Messaging:
             raise Rejection("message thread not found")
         if chat.type != "private" and not (chat.bot_is_admin or chat.permissions.get("can_send_messages")):
             raise Rejection("not enough rights to send text messages to the chat")
+        if chat.type == "channel" and "force_reply" in params.get("reply_markup", {}):
+            raise Violation("inline keyboard expected")
         reply = params.get("reply_parameters")
         if reply and str(reply["message_id"]) not in chat.messages and not reply.get("allow_sending_without_reply"):
             raise Rejection("message to be replied not found")
