@@ -11,7 +11,7 @@ from nodgate.verdict import Reason
 from nodgate_channel.choices import Choices, choices_for
 from nodgate_channel.routing import TERMINAL
 from nodgate_channel.view import Attachment, Span, Style, View
-from nodgate_channel.visible import end_of, lay_out, start_of, visible, without_fences
+from nodgate_channel.visible import end_of, in_written_order, lay_out, start_of, visible, without_fences
 from nodgate_channel.words import Words, joined
 
 # Kept free for the title and the longest ending, so that an edit never has to cut what the card showed.
@@ -36,7 +36,7 @@ class DrawnCall(NamedTuple):
 def draw_call(card: Card, words: Words) -> DrawnCall:
     question, room = card.question, words.dialect.max_length - _ENDING_ROOM - _VOTES_ROOM * (card.quorum > 1)
     arguments = lay_out(question.arguments)
-    shown = without_fences(arguments) if words.dialect.fenced else arguments
+    shown = in_written_order(without_fences(arguments) if words.dialect.fenced else arguments)
     call = _call(question, words, _block(shown, words), None)
     if question.diff is not None:
         return DrawnCall(_with_diff(question, words, call, shown, room), _as_file(card, words, arguments))

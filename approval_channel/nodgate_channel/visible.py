@@ -1,7 +1,9 @@
 """Outside text, made so that a reader sees every character of it and a platform changes none."""
 
+import itertools
 import json
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -11,6 +13,11 @@ _DECEPTIVE = re.compile(
     "[\u030a\u0333\u033f\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u27e8\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
     "\U0001d159\U000e0100-\U000e01ef]|[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff]{3,}"
 )
+# Where other scripts' combining marks may be. Their words stack up to three.
+_NO_LETTERS, _TALLEST_STACK = re.compile(r"[^\w\x00-\x7f]+"), 3
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff]+")
+_LABEL, _SIGN_OF_CODE = re.compile(r" *(\S+: )?"), re.compile(r"[A-Za-z/\\<>|;&=$]")
+_LEFT_TO_RIGHT_MARK = "\u200e"
 _NOT_PLAIN_ASCII = re.compile("[^ -~]")
 # So many spaces could push the rest of a line out of sight, or wrap it to where it passes for a line of the card.
 _WIDE_GAP = " " * 32
@@ -24,18 +31,45 @@ _as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def _escape(match: re.Match[str]) -> str:
-    return "".join(f"\u27e8U+{ord(character):04X}\u27e9" for character in match[0])
+    return _escaped(match[0])
+
+
+def _escaped(characters: str) -> str:
+    return "".join(f"\u27e8U+{ord(character):04X}\u27e9" for character in characters)
+
+
+def _without_overprint(match: re.Match[str]) -> str:
+    runs = [(kind, "".join(run)) for kind, run in itertools.groupby(match[0], unicodedata.category)]
+    return "".join(
+        _escaped(run) if kind == "Me" or (kind == "Mn" and len(run) > _TALLEST_STACK) else run for kind, run in runs
+    )
 
 
 def visible(text: str) -> str:
     """One line. Escapes look like nothing that a program would read, so a backslash is always a backslash."""
     if not text.isascii():
-        text = _DECEPTIVE.sub(_escape, text)
+        text = _NO_LETTERS.sub(_without_overprint, _DECEPTIVE.sub(_escape, text))
     if _WIDE_GAP in text:
         text = _WIDE_GAPS.sub(lambda gap: f"\u27e8U+0020\u00d7{len(gap[0])}\u27e9", text)
     if text.isprintable():
         return text
     return _NOT_PLAIN_ASCII.sub(lambda match: match[0] if match[0].isprintable() else _escape(match), text)
+
+
+def in_written_order(shown: str) -> str:
+    """A chat draws neighbouring right-to-left words from the right, which swaps a command's operands.
+
+    Prose in such a script is left to run its own way.
+    """
+    if shown.isascii() or not _RIGHT_TO_LEFT.search(shown):
+        return shown
+    return "\n".join(map(_held_in_order, shown.split("\n")))
+
+
+def _held_in_order(line: str) -> str:
+    if not (_RIGHT_TO_LEFT.search(line) and _SIGN_OF_CODE.search(_LABEL.sub("", line, 1))):
+        return line
+    return _LEFT_TO_RIGHT_MARK + _RIGHT_TO_LEFT.sub(rf"\g<0>{_LEFT_TO_RIGHT_MARK}", line)
 
 
 def without_backticks(text: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from nodgate_channel.view import Dialect, Span, Style, View
-from nodgate_channel.visible import clipped, units, visible, without_backticks
+from nodgate_channel.visible import clipped, in_written_order, units, visible, without_backticks
 
 Value = str | int | Span | list[Span]
 # Its own text, and the names of the values that go between.
@@ -74,6 +74,7 @@ class Words:
 
     def code(self, text: str, room: int | None = _LONGEST_VALUE) -> Span:
         shown = without_backticks(visible(text)) if self.dialect.fenced and "`" in text else visible(text)
+        shown = in_written_order(shown)
         return Span((shown if room is None else clipped(shown, room)).strip() or "\u2013", Style.CODE)
 
     def length(self, spans: Sequence[Span]) -> int:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nodgate_channel.visible import end_of, lay_out, start_of, units, visible
+from nodgate_channel.visible import end_of, in_written_order, lay_out, start_of, units, visible
 
 ANY_TEXT = st.text(st.characters() | st.sampled_from("⟨⟩U+0A\n`\u202e\ud800\u030a😀 "))
 VALUES = st.recursive(
@@ -39,8 +39,22 @@ def test_spaces_neither_push_a_command_out_of_sight_nor_hide_at_the_end_of_a_lin
 
 
 def test_ordinary_text_in_any_script_is_left_alone():
-    text = "rm -rf 'C:\\new' naïve 刪除 привет 😀"
+    text = "rm -rf 'C:\\new' naïve 刪除 привет 😀 น้ำ ที่ हिन्दी שָׁלוֹם"
     assert visible(text) == text
+
+
+@pytest.mark.parametrize("marks", ["\u0e49" * 4, "\u0489", "\u0301" * 3])
+def test_marks_that_would_cover_their_neighbours_become_escapes(marks):
+    assert visible(f"a{marks}b") == f"a{f'⟨U+{ord(marks[0]):04X}⟩' * len(marks)}b"
+
+
+def test_right_to_left_operands_keep_their_order_and_prose_is_left_alone():
+    laid_out = lay_out({"cmd": "cp \u05d0 \u05d1", "path": "/\u05d0/\u05d1", "note": "\u05d0, \u05d1 12."})
+    assert in_written_order(laid_out).split("\n") == [
+        "\u200ecmd: cp \u05d0\u200e \u05d1\u200e",
+        "\u200epath: /\u05d0\u200e/\u05d1\u200e",
+        "note: \u05d0, \u05d1 12.",
+    ]
 
 
 def test_arguments_come_one_to_a_line_and_keep_their_types():

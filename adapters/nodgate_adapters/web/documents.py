@@ -46,6 +46,7 @@ def card_document(card: Card) -> dict[str, Any]:
         "remembers": question.entry,
         "created_at": iso(card.created_ms),
         "expires_at": iso(card.deadline_ms),
+        "reopened_ms": card.reopened_ms,
         "settlement": card.settlement and _settlement(card.settlement),
         "quorum": card.quorum,
         "votes": [{"actor_id": actor.id, "actor_name": actor.name} for actor in card.votes.values()],
