@@ -10,6 +10,7 @@ import nodgate
 from nodgate.client import asking
 from nodgate.client.address import Address
 from nodgate.scene import Scene, SceneKind, Sender
+from tests.client import rig
 from tests.client.rig import counting_tool
 from tests.loopback.redis_server import free_port
 from tests.loopback.service import AGENT_TOKEN, READER_TOKEN
@@ -83,6 +84,13 @@ async def test_cancelling_withdraws(service, gate, cancellations):
         await waiting
     await service.aio.until(lambda: service.card(card["id"])["status"] == "withdrawn")
     assert runs == []
+
+
+@pytest.mark.parametrize("value", [2**70 + 1, "é\ud800", 0.1 + 0.2])
+async def test_an_async_call_is_sent_exactly(value):
+    with rig.impostor(lambda _, call: rig.http(rig.verdict(call, message=ascii(call["arguments"])))) as server:
+        echoed = await nodgate.Client(server.url, "token").check("wipe", {"value": value})
+    assert echoed.message == ascii({"value": value})
 
 
 @pytest.mark.parametrize(

@@ -225,6 +225,15 @@ def test_file_facts_are_gathered_where_the_files_are(script, tmp_path, monkeypat
     assert (elsewhere.cwd, elsewhere.files) == (None, {})
 
 
+def test_plain_data_is_copied_at_every_level_and_keeps_its_types(script):
+    rows = [{"tags": ["a"], "price": 1.0, "sold": True}]
+    with gate.execution("import_rows", {"rows": rows}) as execution:
+        rows[0]["tags"].append("b")
+        execution.arguments["rows"][0]["tags"].append("c")
+    assert repr(script.asked[0].arguments) == "{'rows': [{'tags': ['a'], 'price': 1.0, 'sold': True}]}"
+    assert execution.arguments["rows"][0]["tags"] == ["a", "c"]
+
+
 def test_no_call_can_clear_its_turns_taint(script):
     with nodgate.turn("t1", tainted=True):
         gate.check_sync("send", tainted=False)

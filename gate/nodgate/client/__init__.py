@@ -43,11 +43,13 @@ class Client(BlockingChecker):
             return None
 
     async def _decide(self, asked: Asked) -> Verdict:
-        call = asking.Asking(self._address, asked)
+        from nodgate.client.awaiting import to_json
+
+        call = asking.Asking(self._address, asked, to_json)
         return await self._carry_out(call.decide(), call.withdraw)
 
     def _decide_sync(self, asked: Asked) -> Verdict:
-        call = asking.Asking(self._address, asked)
+        call = asking.Asking(self._address, asked, asking.to_json)
         try:
             return blocking.carry_out(self._address, call.decide(), call.withdraw)
         except Interrupted:

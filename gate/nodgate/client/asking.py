@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from nodgate.client.address import Address
@@ -30,9 +30,9 @@ class Refused(Exception):
 
 
 class Asking:
-    def __init__(self, address: Address, asked: Asked) -> None:
+    def __init__(self, address: Address, asked: Asked, encode: Callable[[object], bytes]) -> None:
         self._address, self._asked, self._token = address, asked, address.token()
-        self._document = _encode(_document(asked))
+        self._document = encode(_document(asked))
         self._limit = time.monotonic() + asked.timeout_ms / 1000 + _GRACE_SECONDS if asked.timeout_ms else math.inf
         self._pending: Verdict | None = None
         self._has_warned = False
@@ -133,16 +133,16 @@ class Asking:
 def report(
     address: Address, call_id: str, ok: bool | None, summary: str, seconds: float = _BRIEF_SECONDS
 ) -> Steps[None]:
-    body = _encode({"ok": ok, "summary": summary})
+    body = to_json({"ok": ok, "summary": summary})
     _read((yield Request("POST", f"/v1/calls/{call_id}/result", address.token(), body, seconds)))
 
 
 def explain(address: Address, asked: Asked) -> Steps[dict[str, Any]]:
-    body = _encode(_document(asked))
+    body = to_json(_document(asked))
     return _read((yield Request("POST", "/v1/explain", address.token(), body, _BRIEF_SECONDS)))
 
 
-def _encode(document: object) -> bytes:
+def to_json(document: object) -> bytes:
     # Python's escape for a lone surrogate is also JSON's.
     return _ENCODER.encode(document).encode(errors="backslashreplace")
 

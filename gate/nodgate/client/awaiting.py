@@ -9,8 +9,9 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import aiohttp
+import orjson
 
-from nodgate.client import blocking
+from nodgate.client import asking, blocking
 from nodgate.client.address import Address
 from nodgate.client.steps import (
     LARGEST_REPLY,
@@ -56,6 +57,14 @@ class _Session:
 
 
 _sessions: dict[tuple[int, asyncio.AbstractEventLoop], _Session] = {}
+
+
+def to_json(document: object) -> bytes:
+    """Several times quicker on a large call, with a library that a hook cannot afford to import."""
+    try:
+        return orjson.dumps(document)
+    except TypeError:
+        return asking.to_json(document)
 
 
 async def carry_out(address: Address, steps: Steps[T], if_interrupted: Callable[[], Steps[None]] | None = None) -> T:

@@ -1,5 +1,6 @@
 """One execution of a tool: ask, run, report."""
 
+import contextlib
 import copy
 from collections.abc import Mapping
 from typing import Any, Self
@@ -7,7 +8,7 @@ from typing import Any, Self
 from nodgate.guard import BlockingChecker, Checker
 from nodgate.guard.asked import failure
 from nodgate.guard.options import Options
-from nodgate.guard.shown import PLAIN, Unshowable, shown
+from nodgate.guard.shown import NotPlain, Unshowable, plain_copy, shown
 from nodgate.verdict import Denied, Verdict
 
 
@@ -66,8 +67,8 @@ class Execution:
 
 
 def _copied(name: str, value: object) -> object:
-    if type(value) in PLAIN:
-        return value
+    with contextlib.suppress(NotPlain):
+        return plain_copy(value)
     # Refused first, because copying something like a connection can itself have effects.
     shown(value, name)
     try:

@@ -6,7 +6,7 @@ from typing import Any
 
 # The service takes 64 levels, counting the body's own.
 _DEEPEST = 60
-PLAIN = frozenset({str, int, bool, type(None)})
+_PLAIN, _TEXT = frozenset({str, int, bool, type(None)}), frozenset({str})
 
 
 class Unshowable(Exception):
@@ -19,15 +19,34 @@ class Unshowable(Exception):
         )
 
 
+class NotPlain(Exception):
+    """Some part of the value is not JSON as it stands."""
+
+
+def plain_copy(value: Any, depth: int = 0) -> Any:
+    """The quick way for what is JSON already, as a model's arguments are. Raises NotPlain."""
+    kind = type(value)
+    if kind is list and depth <= _DEEPEST:
+        return [item if type(item) in _PLAIN else plain_copy(item, depth + 1) for item in value]
+    if kind is dict and depth <= _DEEPEST and _TEXT.issuperset(map(type, value)):
+        return {key: item if type(item) in _PLAIN else plain_copy(item, depth + 1) for key, item in value.items()}
+    if kind in _PLAIN or (kind is float and math.isfinite(value)):
+        return value
+    raise NotPlain
+
+
 def shown_arguments(arguments: Mapping[str, object]) -> dict[str, Any]:
     if not isinstance(arguments, Mapping):
         raise TypeError(f"The arguments must be a mapping of names to values, not a {type(arguments).__name__}.")
-    return _members(arguments, "", 0)
+    try:
+        return plain_copy(arguments, -1)  # type: ignore[no-any-return]
+    except NotPlain:
+        return _members(arguments, "", 0)
 
 
 def shown(value: Any, place: str, depth: int = 0) -> Any:
     kind = type(value)
-    if kind in PLAIN:
+    if kind in _PLAIN:
         return value
     if kind is float:
         return value if math.isfinite(value) else repr(value)

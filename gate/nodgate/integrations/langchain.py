@@ -39,30 +39,26 @@ def create_gated_agent(
     model: Any, tools: Sequence[Any] | None = None, *, gate: Checker, **options: Any
 ) -> CompiledStateGraph[Any, Any, Any, Any]:
     """`create_agent`, with the gate after all of its middleware. Takes its options, and the gate's settings."""
-    gating = _Gating(gate, options)
+    middleware = list(options.pop("middleware", ()))
+    # LangChain traces every hook, at a cost. With no middleware the tools cannot change, so one look is enough.
+    gating = (_StepwiseGating if middleware else _Gating)(gate, options)
     gating.gateable(tools or ())
-    middleware = [*options.pop("middleware", ()), gating]
-    return create_agent(model, tools, middleware=middleware, **options)
+    return create_agent(model, tools, middleware=[*middleware, gating], **options)
 
 
 class GatedToolNode(ToolNode):
     """A `ToolNode` that asks the gate last, inside any wrappers of yours. Takes its options and the gate's settings."""
 
     def __init__(self, tools: Sequence[BaseTool | Callable[..., Any]], *, gate: Checker, **options: Any) -> None:
-        self._gating = gating = _Gating(gate, options)
+        gating = _Gating(gate, options)
         wrap, awrap = options.pop("wrap_tool_call", None), options.pop("awrap_tool_call", None)
         self._would_block = bool(wrap and not awrap)
         wrap, awrap = _inside(wrap, gating.wrap_tool_call), _inside(awrap, gating.awrap_tool_call)
         super().__init__(tools, wrap_tool_call=wrap, awrap_tool_call=awrap, **options)
 
-    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        self._gating.toolbox.log_classes_sync(self._gating.gateable(self.tools_by_name.values(), are_all=True))
-        return super().invoke(input, config, **kwargs)
-
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         if self._would_block:
             raise CannotGate("An async run needs awrap_tool_call too: a plain wrapper would block the event loop.")
-        await self._gating.toolbox.log_classes(self._gating.gateable(self.tools_by_name.values(), are_all=True))
         waiting: set[asyncio.Task[Any] | None] = set()
         outer = _waiting.set(waiting)
         try:
@@ -96,6 +92,17 @@ class _Gating(AgentMiddleware[Any, Any, Any]):
             self.toolbox.warn_of_unused_risks(described)
         return described
 
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Any:
+        self.toolbox.log_classes_sync(self.gateable(request.runtime.tools, are_all=True))
+        return _run(self.toolbox, request, handler)
+
+    async def awrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Any:
+        return await _arun(self.toolbox, request, handler, self.gateable(request.runtime.tools, are_all=True))
+
+
+class _StepwiseGating(_Gating):
+    """Also looks at the tools of each step, to which other middleware can add."""
+
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Any]) -> Any:
         self.toolbox.log_classes_sync(self.gateable(request.tools, are_all=True))
         return handler(request)
@@ -103,12 +110,6 @@ class _Gating(AgentMiddleware[Any, Any, Any]):
     async def awrap_model_call(self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Any]) -> Any:
         await self.toolbox.log_classes(self.gateable(request.tools, are_all=True))
         return await handler(request)
-
-    def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Any:
-        return _run(self.toolbox, request, handler)
-
-    async def awrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Any:
-        return await _arun(self.toolbox, request, handler)
 
 
 def _run(toolbox: Toolbox, request: ToolCallRequest, handler: Handler) -> Any:
@@ -126,12 +127,13 @@ def _run(toolbox: Toolbox, request: ToolCallRequest, handler: Handler) -> Any:
         return _refusal(request, denied)
 
 
-async def _arun(toolbox: Toolbox, request: ToolCallRequest, handler: Handler) -> Any:
+async def _arun(toolbox: Toolbox, request: ToolCallRequest, handler: Handler, to_log: Iterable[Tool] = ()) -> Any:
     if request.tool is None:
         return await handler(request)
     given, waiting, task = list(request.tool_call["args"]), _waiting.get(set()), asyncio.current_task()
     waiting.add(task)
     try:
+        await toolbox.log_classes(to_log)
         async with toolbox.execution(*_call(request.tool, request)) as execution:
             waiting.discard(task)
             with _as_approved(request, given, execution) as approved:

@@ -84,6 +84,16 @@ async def test_a_delegate_with_the_capability_shares_the_turn(albums):
     assert albums.wiped == []
 
 
+async def test_a_delegate_that_is_given_the_capability_for_one_run_asks_once(albums):
+    script, child = Script().approve(), Agent(pydantic_model([wipe(7)]), tools=albums.tools)
+
+    async def delegate() -> str:
+        return (await child.run("Go.", capabilities=[Gated(script)])).output
+
+    await run_pydantic(Agent(pydantic_model([[("delegate", {})]]), tools=[delegate], capabilities=[Gated(script)]))
+    assert ([asked.tool for asked in script.asked], albums.wiped) == (["delegate", "wipe_album"], [7])
+
+
 async def test_a_tool_found_by_search_is_gated(albums):
     script, toolset = Script(), FunctionToolset(albums.tools).defer_loading()
     model = pydantic_model([[("search_tools", {"queries": ["album"]})], wipe(7)])

@@ -8,7 +8,7 @@ import psutil
 import pytest
 from click.testing import CliRunner
 
-from nodgate.integrations.mcp import lines, naming
+from nodgate.integrations.mcp import lines, messages, naming
 from nodgate_bot.cli.mcp import mcp
 from tests.gate.mcp.rig import PROXY, text_of
 from tests.loopback.redis_server import free_port
@@ -86,6 +86,16 @@ def test_other_messages_cross_unchanged_and_only_protocol_is_on_stdout(start):
     assert [json.loads(line) for line in wire.received[:3]] == sent
     assert (wire.leave(), wire.line()) == (0, b"")
     assert "Listening on stdio" in wire.log
+
+
+@pytest.mark.parametrize("value", ["a\u2028\x85b", 2**70 + 1, 0.1 + 0.2, 1e22, "\x1c\r"])
+def test_a_message_is_written_exactly_and_as_one_line_to_any_reader(value):
+    (line,) = messages.encode({"value": value}).decode("ascii").splitlines()
+    assert repr(json.loads(line)["value"]) == repr(value)
+
+
+def test_a_reply_with_a_very_large_id_is_matched_exactly():
+    assert messages.glance(b'{"id":%d,"result":{}}' % (2**70 + 1))["id"] == 2**70 + 1
 
 
 def test_with_no_service_even_a_read_only_call_is_denied(start):

@@ -13,15 +13,17 @@ class Lines:
         self._is_skipping = False
 
     def feed(self, data: bytes) -> None:
-        *endings, rest = data.split(b"\n")
-        for ending in endings:
-            self._take(ending)
+        # On a long line, `find` is many times quicker than `split`.
+        start, view = 0, memoryview(data)
+        while (end := data.find(b"\n", start)) >= 0:
+            self._take(view[start:end])
+            start = end + 1
             line, self._begun, self._is_skipping = bytes(self._begun), bytearray(), False
             if line and not line.isspace():
                 self._on_line(line)
-        self._take(rest)
+        self._take(view[start:])
 
-    def _take(self, part: bytes) -> None:
+    def _take(self, part: memoryview) -> None:
         if not self._is_skipping:
             self._begun += part
         if len(self._begun) > LONGEST_LINE:

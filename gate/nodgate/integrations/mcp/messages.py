@@ -1,8 +1,11 @@
 """JSON-RPC messages: which of the client's may go on, and the replies that the proxy makes itself."""
 
+import contextlib
 import json
 import re
 from typing import Any
+
+import orjson
 
 Message = dict[str, Any]
 RequestId = str | int
@@ -36,6 +39,10 @@ def decode(line: bytes) -> object:
 
 def glance(line: bytes) -> object:
     """Lenient, for the server's lines, which go on as they are for the client to judge. None if it is not JSON."""
+    # Only for a reply, which is never written anew: orjson rounds very large integers.
+    with contextlib.suppress(ValueError):
+        if as_id(member(document := orjson.loads(line), "id")) is not None and "method" not in document:
+            return document
     try:
         return json.loads(line.decode(errors="replace"), strict=False)
     except (ValueError, RecursionError):
@@ -44,6 +51,9 @@ def glance(line: bytes) -> object:
 
 def encode(message: object) -> bytes:
     """One line of ASCII. The client's own bytes are never sent, since a server's parser might read them otherwise."""
+    with contextlib.suppress(TypeError):
+        if (line := orjson.dumps(message)).isascii():
+            return line
     return _ENCODER.encode(message).encode()
 
 
