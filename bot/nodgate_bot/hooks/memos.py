@@ -1,4 +1,4 @@
-"""What one run of the hook leaves for a later one: the current turn, its taint, and the calls that await their results."""
+"""What one run of the hook leaves for a later one: the turn, its taint, and the calls that await their results."""
 # ruff: noqa: PTH103, PTH105, PTH108, PTH118, PTH123
 
 import contextlib
