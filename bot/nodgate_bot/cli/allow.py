@@ -44,10 +44,10 @@ def revoke(api: RemoteApi, grant_id: str) -> Output:
 @over_http
 def export(api: RemoteApi) -> Output:
     """Print the remembered grants as an allow-list. Comments name those that are left out."""
-    output = exported(api.get("/v1/grants")["grants"])
-    if (left_out := output.document["left_out"]) and not sys.stdout.isatty():
+    document, lines = exported(api.get("/v1/grants")["grants"])
+    if (left_out := document["left_out"]) and not sys.stdout.isatty():
         click.echo(f"Grants left out: {len(left_out)}. The output says which, and why.", err=True)
-    return output
+    return Output(document, lines)
 
 
 def _row(grant: Json) -> tuple[object, ...]:

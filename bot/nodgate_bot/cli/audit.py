@@ -1,5 +1,6 @@
 """`nodgate audit`."""
 
+import json
 import re
 import sys
 import time
@@ -13,7 +14,7 @@ from nodgate_bot.remote.api import Json, RemoteApi
 from nodgate_bot.remote.layout import local_time, table
 from nodgate_bot.remote.options import Output, over_http
 
-_ON_A_SCREEN = 50
+_ON_A_SCREEN, _IN_ONE_WRITE = 50, 1000
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
@@ -45,18 +46,25 @@ def audit(api: RemoteApi, limit: int | None, everything: bool, **filters: str | 
         limit = limit or _ON_A_SCREEN
     # One more than is shown tells whether there are more.
     most = limit and limit + 1
-    found = list(islice(api.every("/v1/audit", "events", most, **filters), most))
-    events = found[:limit]
-    return Output({"events": events}, _lines(events, has_more=len(found) > len(events)))
+    events = api.every("/v1/audit", "events", most, **filters)
+    return Output(_as_json(islice(events, limit)), _lines(events, limit))
 
 
-def _lines(events: list[Json], has_more: bool) -> Iterator[str]:
-    if not events:
+def _as_json(events: Iterator[Json]) -> Iterator[str]:
+    """Nothing is printed until the first page has come, so that a refusal stands alone."""
+    yield '{"events": [' + "".join(map(json.dumps, islice(events, 1)))
+    while several := list(islice(events, _IN_ONE_WRITE)):
+        yield "".join(f", {json.dumps(event)}" for event in several)
+    yield "]}"
+
+
+def _lines(events: Iterator[Json], limit: int | None) -> Iterator[str]:
+    if not (rows := [_row(event) for event in islice(events, limit)]):
         yield "No event matches."
         return
-    yield from table(("TIME", "CARD", "TOOL", "BY", "KIND", "WHAT"), map(_row, events))
-    if has_more:
-        yield f"\nThese are the newest {len(events)}. For more, use --all or a larger --limit."
+    yield from table(("TIME", "CARD", "TOOL", "BY", "KIND", "WHAT"), rows)
+    if next(events, None):
+        yield f"\nThese are the newest {len(rows)}. For more, use --all or a larger --limit."
 
 
 def _row(event: Json) -> tuple[object, ...]:

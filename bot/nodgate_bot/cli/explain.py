@@ -124,6 +124,7 @@ def _summary(ruling: Ruling, call: Call, masker: Masker) -> Iterator[tuple[str, 
 
 
 def _as_json(ruling: Ruling) -> str:
+    # Only --json needs it.
     from nodgate_adapters.web.documents import ruling_document
 
     return json.dumps(ruling_document(ruling))

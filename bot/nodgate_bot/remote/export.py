@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 
 from nodgate_bot.remote.api import Json
-from nodgate_bot.remote.options import Output
 from nodgate_channel.visible import visible
 
 # What the service keeps in place of a subject that holds a secret.
@@ -15,10 +14,10 @@ _HEADER = (
 )
 
 
-def exported(grants: list[Json]) -> Output:
+def exported(grants: list[Json]) -> tuple[Json, Iterator[str]]:
     left_out = [{"id": each["id"], "tool": each["tool"], "why": why} for each in grants if (why := _obstacle(each))]
     entries = list(dict.fromkeys(_in_plain_sight(each["entry"]) for each in grants if not _obstacle(each)))
-    return Output({"entries": entries, "left_out": left_out}, _lines(entries, left_out))
+    return {"entries": entries, "left_out": left_out}, _lines(entries, left_out)
 
 
 def _obstacle(grant: Json) -> str | None:

@@ -4,7 +4,7 @@ import functools
 import json
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import click
@@ -21,7 +21,8 @@ _OPTIONS = (
 
 
 class Output(NamedTuple):
-    document: Json
+    # Or its text in pieces, where it may be too large to hold.
+    document: Json | Iterator[str]
     # For people. Whatever came from a user is `visible` already.
     lines: Iterable[str]
 
@@ -36,7 +37,9 @@ def over_http(work: Callable[..., Output]) -> Callable[..., None]:
         as_json = as_json or bool(given.get("as_json"))
         try:
             address = _address(url or given.get("url"), token or given.get("token"))
-            click.echo(_text(lambda: work(RemoteApi(address), **arguments), address, as_json))
+            for piece in _text(lambda: work(RemoteApi(address), **arguments), address, as_json):
+                click.echo(piece, nl=False)
+            click.echo()
         except RemoteError as error:
             if as_json:
                 click.echo(json.dumps({"error": error.error, "message": str(error)}))
@@ -51,10 +54,13 @@ def with_http_options(command: Callable[..., None]) -> Callable[..., None]:
     return functools.reduce(lambda decorated, option: option(decorated), _OPTIONS, command)
 
 
-def _text(work: Callable[[], Output], address: Address, as_json: bool) -> str:
+def _text(work: Callable[[], Output], address: Address, as_json: bool) -> Iterator[str]:
     try:
-        output = work()
-        return json.dumps(output.document) if as_json else "\n".join(output.lines)
+        document, lines = work()
+        if not as_json:
+            yield "\n".join(lines)
+        else:
+            yield from [json.dumps(document)] if isinstance(document, dict) else document
     except KeyError:
         raise not_nodgate(address) from None
 

@@ -18,11 +18,15 @@ def alice(cli, service):
 
 def test_every_page_is_fetched(alice, service, monkeypatch):
     monkeypatch.setattr(api, "_PAGE", 2)
+    monkeypatch.setattr("nodgate_bot.cli.audit._IN_ONE_WRITE", 3)
     ids = [service.ask("paged", {"number": number})["card_id"] for number in range(5)]
     assert {card["id"] for card in json.loads(alice("pending", "--json").stdout)["cards"]} == set(ids)
     assert all(card_id in alice("pending").stdout for card_id in ids)
     search = ("audit", "--tool", "paged", "--kind", "tool_approval")
     assert [event["card_id"] for event in json.loads(alice(*search, "--json").stdout)["events"]] == ids[::-1]
+    assert [event["card_id"] for event in json.loads(alice(*search, "--json", "-n3").stdout)["events"]] == ids[:1:-1]
+    assert json.loads(alice(*search, "--until", "1h", "--json").stdout) == {"events": []}
+    assert json.loads(alice(*search, "--json", "--token", "wrong-token").stdout)["error"] == "token_unknown"
     assert "the newest 3" in alice(*search, "-n", "3", "--since", "1h").stdout
     assert alice(*search, "--until", "1h").stdout == "No event matches.\n"
 
