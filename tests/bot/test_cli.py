@@ -107,3 +107,17 @@ def test_restore_does_not_call_an_empty_folder_restored(tmp_path):
 
 def test_the_schema_is_json():
     assert {"telegram", "tool_hard_gate", "owners"} <= json.loads(invoke("config schema").output)["properties"].keys()
+
+
+def test_a_dotenv_link_that_leads_nowhere_is_not_taken_for_no_settings():
+    Path(".env").symlink_to("unmounted/.env")
+    result = invoke("config check")
+    assert result.exit_code == 1
+    assert ".env: cannot be read" in result.stderr
+
+
+def test_a_current_folder_that_was_removed_is_named(tmp_path, monkeypatch):
+    (gone := tmp_path / "gone").mkdir()
+    monkeypatch.chdir(gone)
+    gone.rmdir()
+    assert "current folder no longer exists" in invoke("config check").stderr

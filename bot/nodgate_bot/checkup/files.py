@@ -29,7 +29,8 @@ def check_modes(config: Config) -> list[Finding]:
 
 def _holding_secrets(config: Config) -> Iterator[Path]:
     for file in filter(None, [config.file, dotenv_beside(config.file)]):
-        if file.is_file() and any(secret in read_text(file) for secret in config.secrets()):
+        is_there = os.path.isfile(file)  # noqa: PTH113 - pathlib's raises in a folder that is closed to us
+        if is_there and any(secret in read_text(file) for secret in config.secrets()):
             yield file
     yield from filter(os.path.exists, [Path(locations.local_token_file()), config.state_dir / "format"])
 

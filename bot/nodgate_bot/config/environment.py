@@ -1,6 +1,7 @@
 """Settings from `.env` and from environment variables."""
 
 import io
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -32,8 +33,9 @@ def environment_variables(environ: Mapping[str, str]) -> Variables:
 
 def dotenv_variables(file: Path) -> Variables:
     variables: Variables = {}
-    # Some people keep a virtual environment in a folder of this name.
-    text = read_text(file) if file.is_file() else ""
+    # A folder of this name is a virtual environment. A link that leads nowhere was meant to hold settings.
+    is_there = os.path.lexists(file) and not os.path.isdir(file)  # noqa: PTH112 - pathlib's can raise
+    text = read_text(file) if is_there else ""
     if "\0" in text:
         raise ConfigError(f"{file}: is not UTF-8 text. Save it as UTF-8.")
     for name, value, original, is_broken in parse_stream(io.StringIO(text)):

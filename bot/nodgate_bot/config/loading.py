@@ -15,7 +15,10 @@ FILE_NAME = "nodgate.yaml"
 
 def load_config(path: Path | None) -> Config:
     """Reads `path`, or else the file that is found, if any. Raises ConfigError."""
-    file = find_file(path)
+    try:
+        file = find_file(path)
+    except FileNotFoundError:
+        raise ConfigError("The current folder no longer exists. Change to another one.") from None
     return config_from(file, read_text(file) if file else None, {})
 
 
