@@ -122,7 +122,7 @@ def test_a_prompt_that_is_not_the_users_lifts_no_latch(agent, prompt, caller):
     indirect=["agent"],
 )
 def test_outside_content_taints_the_turn_until_the_next_prompt(agent, tool):
-    agent.options = ["--skip-server", "wiki"]
+    agent.options = ["--skip-server", "wiki", "--taint", "*earch", "--taint", "mcp__wiki__*"]
     agent.prompt()
     agent.call(agent.shell, "allow_turn", command="make")
     assert agent.call(tool, query="make") is None
@@ -132,8 +132,8 @@ def test_outside_content_taints_the_turn_until_the_next_prompt(agent, tool):
     assert agent.call(tool, query="make") is None
 
 
-def test_a_denied_or_trusted_fetch_taints_nothing(agent):
-    agent.options = ["--timeout", "15", "--trust", "WebS*"]
+def test_a_denied_or_unnamed_fetch_taints_nothing(agent):
+    agent.options = ["--timeout", "15", "--taint", "WebF*"]
     assert agent.call("WebFetch", "deny", url="https://example.com") == "deny"
     assert [agent.call("WebSearch", query=query) for query in "ab"] == [None, None]
 
@@ -194,6 +194,7 @@ def test_every_error_blocks(agent, words, stdin, cause):
 
 def test_an_unwritable_state_folder_blocks_only_a_fetch_whose_taint_it_would_lose(agent):
     (agent.folder / ".local").touch()
+    agent.options = ["--taint", "Web*"]
     agent.prompt()
     assert agent.call(answer="approve") == "allow"
     assert agent.call("WebSearch", query="make") == "deny"
@@ -207,10 +208,10 @@ def test_the_printed_settings_work_and_leave_out_proxied_servers(agent):
     for name, text in {".mcp.json": servers, ".gemini/settings.json": servers, ".codex/config.toml": toml}.items():
         (agent.folder / name).parent.mkdir(exist_ok=True)
         (agent.folder / name).write_text(text)
-    hooks = json.loads(finish(start("hook", agent.host, "--print-config", "--trust", "a*", env=agent.env))[1])["hooks"]
+    hooks = json.loads(finish(start("hook", agent.host, "--print-config", "--taint", "a*", env=agent.env))[1])["hooks"]
     assert {agent.prompt_event, agent.after_event} < set(hooks)
     (handler,) = hooks[agent.before_event][0]["hooks"]
-    assert "--trust 'a*'" in handler["command"]
+    assert "--taint 'a*'" in handler["command"]
     assert handler["timeout"] == (600_000 if agent.host == "gemini" else 600)
     assert handler.get("onFailure") == (None if agent.host == "gemini" else "block")
 

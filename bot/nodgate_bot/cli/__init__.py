@@ -1,5 +1,6 @@
 """The `nodgate` command."""
 
+import gc
 import sys
 from importlib import import_module
 
@@ -9,6 +10,8 @@ WITHOUT_CLICK = ("exec", "hook")
 
 def main() -> None:
     if len(sys.argv) > 1 and sys.argv[1] in WITHOUT_CLICK:
+        # Neither makes garbage worth a search, and searching is a twentieth of the hook's time.
+        gc.disable()
         run_without_click(sys.argv[1], sys.argv[2:])
     else:
         from nodgate_bot.cli.group import nodgate

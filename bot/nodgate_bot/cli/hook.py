@@ -9,7 +9,7 @@ from nodgate_bot.hooks.events import BLOCKING_STATUS, MARGIN_SECONDS, HookOption
 from nodgate_bot.hooks.hosts import HOSTS
 from nodgate_bot.signals import POLITE, Signalled, raise_on
 
-_OPTIONS = ("--timeout", "--skip-server", "--trust", "--url", "--token-file")
+_OPTIONS = ("--timeout", "--skip-server", "--taint", "--url", "--token-file")
 _USAGE = """\
 Usage: nodgate hook claude-code|codex|gemini [OPTIONS]
 
@@ -19,7 +19,7 @@ Options:
   --print-config      Print the agent's settings for this hook, with the options below in them.
   --timeout SECONDS   The agent's timeout for the hook. A call is denied 10 s before it.
   --skip-server NAME  An MCP server that is behind `nodgate mcp` already. May be repeated.
-  --trust GLOB        Tools whose results do not count as outside content. May be repeated.
+  --taint GLOB        Tools whose results count as outside content. May be repeated.
   --url URL           The service. By default NODGATE_URL, or this user's local service.
   --token-file FILE   Holds the token. By default NODGATE_TOKEN, or this user's local token.
   -h, --help          Show this message and exit."""
@@ -88,4 +88,4 @@ def _parse(words: list[str]) -> HookOptions:
     if timeout and not (timeout.isdecimal() and MARGIN_SECONDS < int(timeout) <= 86_400):
         raise ValueError(f"--timeout must be whole seconds, more than {MARGIN_SECONDS} and at most 86400.")
     seconds = int(timeout) if timeout else None
-    return HookOptions(HOSTS[names[0]], seconds, values["--skip-server"], url, token_file, values["--trust"])
+    return HookOptions(HOSTS[names[0]], seconds, values["--skip-server"], url, token_file, values["--taint"])

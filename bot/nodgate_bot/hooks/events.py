@@ -26,7 +26,7 @@ class HookOptions(NamedTuple):
     skipped_servers: Sequence[str] = ()
     url: str | None = None
     token_file: str | None = None
-    trusted_tools: Sequence[str] = ()
+    tainting_tools: Sequence[str] = ()
 
     @property
     def seconds_to_answer(self) -> int:
@@ -91,7 +91,7 @@ def _ask(options: HookOptions, event: Event, turn_id: str | None, is_tainted: bo
 
 
 def _taints(tool: str, options: HookOptions) -> bool:
-    return options.host.fetches(tool) and not any(fnmatchcase(tool, glob) for glob in options.trusted_tools)
+    return any(fnmatchcase(tool, glob) for glob in options.tainting_tools)
 
 
 def _output(host: Host, verdict: Verdict) -> Output | None:

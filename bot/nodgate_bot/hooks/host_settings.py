@@ -49,7 +49,7 @@ def _command(options: HookOptions, seconds: int, servers: list[str]) -> str:
         words += ["--url", options.url]
     if options.token_file:
         words += ["--token-file", str(Path(options.token_file).absolute())]
-    words += [word for glob in options.trusted_tools for word in ("--trust", glob)]
+    words += [word for glob in options.tainting_tools for word in ("--taint", glob)]
     return shlex.join(words + [word for server in servers for word in ("--skip-server", server)])
 
 

@@ -27,8 +27,6 @@ class Host(ABC):
     # These read, or only keep the agent's own books. A sub-agent's tools meet the hook themselves.
     # The shell and the tools that write are known to the policy by name, which reads their arguments.
     reading_tools: str
-    # These bring in outside content, as every MCP tool does.
-    fetching_tools: str
 
     def begins_turn(self, prompt: Event) -> bool:
         """The event also comes for a sub-agent's task, a wake-up or a notification, which the model can cause."""
@@ -40,9 +38,6 @@ class Host(ABC):
 
     def risk(self, tool: str) -> Literal["read_only", "dangerous"] | None:
         return "read_only" if tool in self.reading_tools.split() else None
-
-    def fetches(self, tool: str) -> bool:
-        return tool.startswith("mcp_") or tool in self.fetching_tools.split()
 
     def allow(self, reason: str) -> Output | None:
         return self._decision("allow", reason)
@@ -69,7 +64,6 @@ class ClaudeCode(Host):
         "ReadMcpResourceTool TodoRead TodoWrite TaskCreate TaskGet TaskList TaskUpdate CronList Task Agent "
         "ReadMcpResourceDirTool AskUserQuestion EnterPlanMode ExitPlanMode"
     )
-    fetching_tools = "WebFetch WebSearch ReadMcpResourceTool"
 
     def tool(self, event: Event) -> str:
         # Monitor runs a shell command too, and this name has the policy read it as one.
@@ -96,7 +90,6 @@ class Codex(Host):
         "read_file list_dir grep_files view_image web_search tool_search list_mcp_resources read_mcp_resource "
         "list_mcp_resource_templates update_plan request_user_input spawn_agent wait_agent close_agent"
     )
-    fetching_tools = "web_search read_mcp_resource"
 
     def allow(self, reason: str) -> Output | None:
         """Codex takes a bare `allow` as an error of the hook."""
@@ -128,7 +121,6 @@ class Gemini(Host):
         "tracker_get_task tracker_list_tasks tracker_add_dependency tracker_visualize list_background_processes "
         "read_background_output"
     )
-    fetching_tools = "web_fetch google_web_search read_mcp_resource"
 
     def tool(self, event: Event) -> str:
         """Its names for MCP tools vary by version, and some do not show where the server's name ends."""
