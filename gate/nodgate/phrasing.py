@@ -7,7 +7,7 @@ from nodgate.verdict import Reason, Verdict
 
 _DID_NOT_RUN = "This call did not run."
 _NEEDS_A_PERSON = f"{_DID_NOT_RUN} It needs a person's approval."
-_DO_NOT_RETRY = "Do not retry it, or try another way to do the same."
+_DO_NOT_RETRY = "Do not retry it, nor try another way to do the same."
 _UNREACHED = "No approver could be reached in chat."
 
 # A model that learns which limit stopped it can work around that limit, so most denials read the same.

@@ -99,7 +99,7 @@ class Asking:
                 trouble = f" {_no_service(self._address, error)}"
             yield max(0.0, min(not_before, deadline) - time.monotonic())
         yield from self.withdraw(_PARTING_SECONDS)
-        cause = f"No approval came in time. Do not retry it, or try another way to do the same.{trouble}"
+        cause = f"No approval came in time. Do not retry it, nor try another way to do the same.{trouble}"
         return denial(Reason.TIMEOUT, cause, verdict.call_id, verdict.card_id)
 
     def _note_pending(self, verdict: Verdict) -> None:
