@@ -1,17 +1,15 @@
 """HTTP to the Bot API server, on aiohttp, for either library."""
 
 import json
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from aiohttp.http import HttpProcessingError
 from yarl import URL
 
 from nodgate import quick_json
+from nodgate_adapters.proxy import proxy_for
 from nodgate_adapters.telegram.binding import NO_REPLY, Failure, Json
 from nodgate_adapters.telegram.short_cut import ShortCut
-from nodgate_adapters.url_setting import check_url
-from nodgate_channel.adapter import CannotConnect
 from nodgate_channel.view import Attachment
 
 CONNECT_SECONDS = 10
@@ -21,7 +19,7 @@ class Transport:
     def __init__(self, api_base: str, token: str) -> None:
         self.token = token
         self._base = URL(api_base) / f"bot{token}"
-        self._proxy = _proxy_for(self._base)
+        self._proxy = proxy_for(self._base)
         self._short_cuts: dict[str, ShortCut] = {}
         self._session: aiohttp.ClientSession | None = None
 
@@ -79,17 +77,3 @@ class Transport:
 
 def _limit(seconds: float | None) -> aiohttp.ClientTimeout:
     return aiohttp.ClientTimeout(total=seconds, sock_connect=CONNECT_SECONDS)
-
-
-def _proxy_for(server: URL) -> URL | None:
-    """Reads the environment once. aiohttp's `trust_env` would do so, in a thread, for every request."""
-    proxies = getproxies()
-    address = proxies.get(server.scheme) or proxies.get("all")
-    if not address or proxy_bypass(server.host_port_subcomponent or ""):
-        return None
-    proxy = address if "://" in address else f"http://{address}"
-    try:
-        check_url(proxy, "http", "https")
-    except ValueError as error:
-        raise CannotConnect(f"The proxy for Telegram, in HTTPS_PROXY or ALL_PROXY, {error}.") from None
-    return URL(proxy)
