@@ -126,6 +126,7 @@ async def test_group_operations_suit_a_second_model_of_discord():
         order = "pin unpin purge mute unmute promote demote invite lockdown announce unlock kick ban unban"
         for verb in order.split():
             step = Step(Verb(verb), group, str(member.id), spam, "Calm", 60, role_id, permissions=before)
+            await adapter.groups.check(step)
             await adapter.groups.perform(step)
         left = await adapter.groups.latest_messages(group, None, 10)
         assert (left[0], set(left) & set(spam)) == (str(channel.last_message.id), set())
