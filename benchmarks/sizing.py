@@ -2,40 +2,30 @@
 
 import asyncio
 import resource
-import tempfile
 import time
-from pathlib import Path
 
-import aiohttp
 import psutil
 
-from tests.loopback.redis_server import RedisServer
-from tests.loopback.service import AGENT_TOKEN, APPROVER_TOKEN, Service
+from benchmarks.rig.api import dangerous
+from benchmarks.rig.services import on_own_redis
 
 CALLS, CALLERS, WAITING = 3000, 30, 3000
 NOTE = "x" * 200
 
 
+def call(number):
+    scene = {"platform": "web", "kind": "group", "id": str(number)}
+    return dangerous({"id": number, "why": NOTE}) | {"scene": scene, "wait_ms": 60_000}
+
+
 class Trial:
-    def __init__(self, service, redis, session):
-        self.service, self.redis, self.session = service, redis, session
-        self.process = psutil.Process(service.process.pid)
-
-    async def post(self, path, body, token=AGENT_TOKEN):
-        async with self.session.post(path, json=body, headers={"Authorization": f"Bearer {token}"}) as reply:
-            return await reply.json()
-
-    def ask(self, number, wait_ms=0):
-        scene = {"platform": "web", "kind": "group", "id": str(number)}
-        call = {"tool": "wipe_album", "arguments": {"id": number, "why": NOTE}, "risk": "dangerous", "scene": scene}
-        return self.post("/v1/calls", call | {"call_id": str(number), "wait_ms": wait_ms})
+    def __init__(self, api, redis):
+        self.api, self.service, self.redis = api, api.service, redis
+        self.process = psutil.Process(api.service.process.pid)
 
     async def approve_each(self, numbers):
         for number in numbers:
-            card_id = (await self.ask(number))["card_id"]
-            await self.post(f"/v1/cards/{card_id}/settle", {"decision": "approve"}, APPROVER_TOKEN)
-            assert (await self.ask(number))["decision"] == "allow"
-            await self.post(f"/v1/calls/{number}/result", {"ok": True})
+            assert await self.api.answer_and_run(call(number)) == "allow"
 
     def usage(self):
         return self.process.memory_info().rss, self.redis.info("memory")["used_memory"], self.cpu()
@@ -59,7 +49,7 @@ class Trial:
         memory, redis, _ = self.usage()
         waits = []
         for count in range(100, WAITING + 1, 100):
-            waits += [asyncio.create_task(self.ask(CALLS + each, 60_000)) for each in range(count - 100, count)]
+            waits += [asyncio.create_task(self.api.check(call(CALLS + each))) for each in range(count - 100, count)]
             while (await self.service.aio.metrics())["nodgate_pending_cards",] < count:  # noqa: ASYNC110
                 await asyncio.sleep(0.05)
         memory_after, redis_after, _ = self.usage()
@@ -78,9 +68,9 @@ class Trial:
         print(f"{(self.cpu() - cpu) * 2:.1f} ms of CPU a scrape")
 
 
-async def measure(service, redis):
-    async with aiohttp.ClientSession(service.url, connector=aiohttp.TCPConnector(limit=0)) as session:
-        trial = Trial(service, redis.client, session)
+async def measure():
+    async with on_own_redis() as (api, redis):
+        trial = Trial(api, redis.client)
         trial.idle()
         await trial.approvals()
         await trial.waiting()
@@ -88,9 +78,4 @@ async def measure(service, redis):
 
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_NOFILE, (2 * WAITING, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        RedisServer(Path(folder), "--appendonly", "yes", "--appendfsync", "always") as redis,
-        Service(Path(folder, "home"), redis={"url": redis.url}) as service,
-    ):
-        asyncio.run(measure(service, redis))
+    asyncio.run(measure())

@@ -7,19 +7,17 @@ import itertools
 import resource
 import statistics
 import sys
-import tempfile
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
-from pathlib import Path
 from typing import Any
 
-import aiohttp
 import psutil
 
+from benchmarks.rig.api import Api
+from benchmarks.rig.services import on_own_redis
 from tests.conftest import keys_kept_forever
 from tests.loopback.redis_server import RedisServer
-from tests.loopback.service import AGENT_TOKEN, APPROVER_TOKEN, Service
 
 FEW_CARDS, SAMPLES, CALLERS, LATENCY_TARGET, MEMORY_TARGET = 10, 1000, 16, 1.5, 1.05
 
@@ -27,15 +25,9 @@ FEW_CARDS, SAMPLES, CALLERS, LATENCY_TARGET, MEMORY_TARGET = 10, 1000, 16, 1.5, 
 class Load:
     """One service with no bot, on a Redis of its own that syncs every write."""
 
-    def __init__(self, service: Service, redis: RedisServer, http: aiohttp.ClientSession) -> None:
-        self.service, self.redis, self._http, self._numbers = service, redis, http, itertools.count()
-        self.process = psutil.Process(service.process.pid)
-
-    async def post(self, path: str, body: dict[str, Any], token: str = AGENT_TOKEN) -> Any:
-        headers = {"Authorization": f"Bearer {token}"}
-        async with self._http.post(self.service.url + path, json=body, headers=headers) as reply:
-            reply.raise_for_status()
-            return await reply.json()
+    def __init__(self, api: Api, redis: RedisServer) -> None:
+        self.api, self.service, self.redis, self._numbers = api, api.service, redis, itertools.count()
+        self.process = psutil.Process(api.service.process.pid)
 
     def new_call(self, **fields: Any) -> dict[str, Any]:
         """In a group of its own, so that no cap or cooldown applies."""
@@ -44,19 +36,16 @@ class Load:
         return call | {"scene": {"platform": "telegram", "kind": "group", "id": str(number)}, "wait_ms": 0} | fields
 
     async def decide(self, decision: str = "approve") -> None:
-        card_id = (await self.post("/v1/calls", call := self.new_call()))["card_id"]
-        await self.post(f"/v1/cards/{card_id}/settle", {"decision": decision}, APPROVER_TOKEN)
-        if (await self.post("/v1/calls", call))["decision"] == "allow":
-            await self.post(f"/v1/calls/{call['call_id']}/result", {"ok": True})
-        else:
-            assert decision == "deny"
+        assert (
+            await self.api.answer_and_run(self.new_call(), decision) == {"approve": "allow", "deny": "deny"}[decision]
+        )
 
     async def mixed_call(self, number: int) -> None:
         if number % 10 < 3:
             await self.decide("approve" if number % 10 else "deny")
         else:
             kinds = ({"risk": "read_only"}, {"category": "funds"}, {"timeout_ms": 200})
-            await self.post("/v1/calls", self.new_call(**kinds[0 if number % 10 < 7 else 1 if number % 10 < 9 else 2]))
+            await self.api.check(self.new_call(**kinds[0 if number % 10 < 7 else 1 if number % 10 < 9 else 2]))
 
     async def hold(self, count: int, waits: asyncio.TaskGroup) -> list[asyncio.Task[Any]]:
         """Each card has a caller waiting on a connection of its own."""
@@ -64,7 +53,7 @@ class Load:
 
         async def add(_: int) -> None:
             call = self.new_call()
-            assert (await self.post("/v1/calls", call))["decision"] == "pending"
+            assert await self.api.check(call) == "pending"
             holding.append(waits.create_task(self._wait(call)))
 
         await in_parallel(add, count)
@@ -72,7 +61,7 @@ class Load:
         return holding
 
     async def _wait(self, call: dict[str, Any]) -> None:
-        while (await self.post("/v1/calls", call | {"wait_ms": 60_000}))["decision"] == "pending":
+        while await self.api.check(call | {"wait_ms": 60_000}) == "pending":
             pass
 
     def describe(self) -> str:
@@ -86,13 +75,8 @@ class Load:
 @contextlib.asynccontextmanager
 async def new_load() -> AsyncIterator[Load]:
     limits = {"max_pending_total": 100_000, "approval_timeout_ms": 3_600_000}
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        RedisServer(Path(folder), "--appendonly", "yes", "--appendfsync", "always") as redis,
-        Service(Path(folder, "home"), redis={"url": redis.url}, tool_hard_gate=limits) as service,
-    ):
-        async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as http:
-            yield Load(service, redis, http)
+    async with on_own_redis(tool_hard_gate=limits) as (api, redis):
+        yield Load(api, redis)
 
 
 async def in_parallel(step: Callable[[int], Awaitable[None]], count: int) -> None:

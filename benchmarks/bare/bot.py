@@ -1,0 +1,87 @@
+"""A bot that makes the sends and edits that each job needs, checks nobody and stores nothing."""
+
+import abc
+import asyncio
+import collections
+import itertools
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+Say = Callable[[str], Awaitable[Any]]
+# As many as nodgate lists, sends again, bans at once, and keeps of a full history at the least.
+LISTED, SENT_AGAIN, BANS_AT_ONCE, TURNS_KEPT = 20, 5, 5, 75
+
+
+class Bot(abc.ABC):
+    platform: str
+    longest_text: int
+
+    def __init__(self, settings: dict) -> None:
+        self.settings, self.owner = settings[self.platform], int(settings["owners"][self.platform][0])
+        self._numbers, self._pressed, self._editing = itertools.count(), {}, set()
+        self._histories = collections.defaultdict(lambda: collections.deque(maxlen=TURNS_KEPT))
+        self._agent = "assistant" in settings and _agent(settings["assistant"])
+
+    @abc.abstractmethod
+    async def listen(self) -> None: ...
+
+    @abc.abstractmethod
+    async def send_card(self, text: str, payload: str, file: bytes | None = None) -> Any: ...
+
+    @abc.abstractmethod
+    async def edit_card(self, message: Any, text: str) -> None: ...
+
+    async def ask(self, text: str) -> None:
+        """Returns at the press, and edits the card meanwhile."""
+        file = text.encode() if len(text) > self.longest_text else None
+        text, payload = text[:500] if file else text, str(next(self._numbers))
+        self._pressed[payload] = asyncio.Event()
+        message = await self.send_card(text, payload, file)
+        await self._pressed[payload].wait()
+        del self._pressed[payload]
+        self._editing.add(task := asyncio.create_task(self.edit_card(message, f"Approved: {text}")))
+        task.add_done_callback(self._editing.discard)
+
+    def press(self, payload: str) -> None:
+        self._pressed[payload].set()
+
+    async def pending(self, count: int, say: Say) -> None:
+        """It is told how many cards wait, since it keeps none."""
+        await say("Waiting, oldest first:\n" + "\n".join(f"{n:08} wipe_album" for n in range(min(count, LISTED))))
+        await asyncio.gather(*(self.send_card(f"Card {n:08}", str(n)) for n in range(min(count, SENT_AGAIN))))
+
+    async def ban(self, users: list[str], ban: Callable[[int], Awaitable[Any]], say: Say) -> None:
+        await asyncio.gather(say("Waiting for approval."), self.ask(f"Ban {' '.join(users)}"))
+        waiting = iter(users)
+
+        async def ban_each() -> None:
+            for user in waiting:
+                await ban(int(user))
+
+        await asyncio.gather(*(ban_each() for _ in range(BANS_AT_ONCE)))
+        await say("Banned them.")
+
+    async def purge(self, ids: list[int], delete: Callable[[list[int]], Awaitable[Any]], say: Say) -> None:
+        await asyncio.gather(say("Waiting for approval."), self.ask(f"Delete {len(ids)} messages"))
+        await delete(ids)
+        await say("Deleted the messages.")
+
+    async def converse(self, chat: int, text: str, say: Say) -> None:
+        if not self._agent:
+            return
+        history = self._histories[chat]
+        result = await self._agent.run(text, message_history=[message for turn in history for message in turn])
+        history.append(result.new_messages())
+        await say(result.output)
+
+
+def _agent(settings: dict) -> Any:
+    from tests.gate.integrations import offline  # noqa: F401
+
+    # isort: split
+    from pydantic_ai import Agent
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    provider = OpenAIProvider(base_url=settings["base_url"], api_key=settings["api_key"])
+    return Agent(OpenAIChatModel("scripted", provider=provider))

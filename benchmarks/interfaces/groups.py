@@ -1,0 +1,48 @@
+"""Group operations, from the command through the approval until the group is told."""
+
+from benchmarks.inputs import Inputs
+from benchmarks.rig.chats import Chat, Rivals, open_rivals
+from benchmarks.timing import Bench, Case, Sample, Sizes
+from tests.loopback.stage import BINDINGS
+
+PEOPLE = Sizes("{} member{s}", small=1, usual=10)
+MESSAGES = Sizes("{} messages", small=2, usual=10)
+
+
+async def targets(chat: Chat, command: str, outcome: str, **options: str) -> set[str]:
+    platform = chat.platform
+    await platform.command(platform.trusted, platform.group, command, **options)
+    await chat.while_approving(chat.told(platform.group, outcome))
+    return {done.target for done in platform.done if done.verb == command}
+
+
+def ban(library: str, rivals: Rivals) -> Case:
+    def fresh(inputs: Inputs, count: int) -> Sample:
+        users = [str(inputs.number()) for _ in range(count)]
+        for platform in (chat.platform for chat in rivals.both):
+            names = (platform.directory if platform.name == "telegram" else platform.world).names
+            names.update({user: inputs.word() for user in users})
+        return Sample(" ".join(users), set(users))
+
+    return rivals.case(f"{library}: /ban", PEOPLE, fresh, lambda chat, ids: targets(chat, "ban", "Banned", users=ids))
+
+
+def purge(library: str, rivals: Rivals) -> Case:
+    async def fresh(inputs: Inputs, count: int) -> Sample:
+        texts, spam = [inputs.prose(80) for _ in range(count)], {}
+        for chat in rivals.both:
+            spam[chat] = {await chat.platform.say(chat.platform.spammer, chat.platform.group, each) for each in texts}
+        await rivals.forget()
+        return Sample(spam, set())
+
+    async def mistaken(chat: Chat, spam: dict[Chat, set[str]]) -> set[str]:
+        return spam[chat] ^ await targets(chat, "purge", "Deleted", count=str(len(spam[chat])))
+
+    return rivals.case(f"{library}: /purge", MESSAGES, fresh, mistaken)
+
+
+async def measure(bench: Bench) -> None:
+    for library in BINDINGS:
+        async with open_rivals(library) as rivals:
+            await bench.compare(ban(library, rivals))
+            await bench.compare(purge(library, rivals))

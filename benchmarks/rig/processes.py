@@ -1,0 +1,31 @@
+"""Commands as whole processes, and the floor under a process."""
+
+import asyncio
+import sys
+from pathlib import Path
+from subprocess import PIPE, STDOUT
+
+from tests.loopback.service import Service
+
+NODGATE_SCRIPT = str(Path(sys.executable).with_name("nodgate"))
+
+
+async def start(command: list[str], service: Service, env: dict[str, str]) -> asyncio.subprocess.Process:
+    how = {"cwd": service.home, "env": service.client_env | env, "stdin": PIPE, "stdout": PIPE, "stderr": STDOUT}
+    return await asyncio.create_subprocess_exec(*command, **how)
+
+
+async def output_of(command: list[str], service: Service, stdin: str = "", **env: str) -> str:
+    process = await start(command, service, env)
+    try:
+        output = (await process.communicate(stdin.encode()))[0].decode()
+    finally:
+        if process.returncode is None:
+            process.kill()
+    assert process.returncode == 0, (command, output)
+    return output
+
+
+def importing(modules: str) -> list[str]:
+    """It skips Python's clean-up, which a command that is timed until it is ready does not pay for."""
+    return [sys.executable, "-c", f"import os, {modules}; os._exit(0)"]
