@@ -5,12 +5,11 @@ from functools import lru_cache, partial
 
 from nodgate.call import Call, Category, PermissionMode, Risk
 from nodgate.masking import Masker
-from nodgate.policy import rules
+from nodgate.policy import ceiling, rules
 from nodgate.policy.allow_list import AllowList, entry_for
 from nodgate.policy.arguments import ArgumentReader, SecretFinder, plain_subject
 from nodgate.policy.files import HostFiles
 from nodgate.policy.host import Host
-from nodgate.policy.knowledge.tool_kinds import SCENE_ARGUMENTS, Kind
 from nodgate.policy.profiles import Profile, profile
 from nodgate.policy.reading import Reading
 from nodgate.policy.rules import Finding, Level
@@ -23,7 +22,6 @@ _NO_HOST = Host()
 _NO_LIST = AllowList()
 _UNREAD = Reading()
 _RISKS = (Risk.READ_ONLY, Risk.ORDINARY, Risk.ORDINARY, Risk.DANGEROUS, Risk.FORBIDDEN)
-_OPEN_TO_MEMBERS = (None, Kind.HTTP, Kind.OPEN_URL, Kind.MODE, Kind.SQL)
 _LONGEST_TOOL_NAME = 1024
 
 _as_json = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode
@@ -49,7 +47,8 @@ class Policy:
         if len(call.tool) > _LONGEST_TOOL_NAME:
             raise ValueError("the tool's name is too long to judge")
         tool = self._profile(call.tool)
-        if refusal := tool.refusal or _ceiling(call, tool):
+        is_above_ceiling = call.trust is Trust.GROUP_MEMBER and ceiling.is_above(call, tool)
+        if refusal := tool.refusal or (rules.ABOVE_CEILING if is_above_ceiling else None):
             return Ruling(Risk.FORBIDDEN, None, Action.DENY, (refusal,), tool.local_name, Reason.NOT_PERMITTED)
         # No rule reads the arguments of a tool that has no kind.
         reading = ArgumentReader(call, tool, self._host, self._masker).read() if tool.kind else _UNREAD
@@ -96,15 +95,6 @@ class Policy:
         if (call.approval_mode or self._settings.exec_approval_mode) == "bypass":
             return Action.ALLOW, Reason.BYPASS_ALLOWED, rules.BYPASS
         return None
-
-
-def _ceiling(call: Call, tool: Profile) -> Rule | None:
-    if call.trust is not Trust.GROUP_MEMBER:
-        return None
-    here = (call.scene.id, call.scene.key, call.scene.thread_id)
-    targets = (call.arguments.get(name) for name in SCENE_ARGUMENTS) if tool.sends_messages else ()
-    elsewhere = any(target is not None and str(target) not in here for target in targets)
-    return rules.ABOVE_CEILING if elsewhere or tool.kind not in _OPEN_TO_MEMBERS else None
 
 
 @lru_cache(maxsize=1024)

@@ -24,7 +24,7 @@ class Profile(NamedTuple):
     # The kind is a guess from a vague name, good for raising the class and not for lowering it.
     guessed: bool
     reaches_out: bool
-    sends_messages: bool
+    words: frozenset[str]
 
 
 def profile(tool: str, settings: GateSettings) -> Profile:
@@ -42,7 +42,7 @@ def profile(tool: str, settings: GateSettings) -> Profile:
         argument=described.argument,
         guessed=not described.kind and local in tool_kinds.VAGUE_NAMES and local != tool.lower(),
         reaches_out=kind in (Kind.SHELL, Kind.HTTP) or not tool_kinds.REACHING_OUT.isdisjoint(words),
-        sends_messages=not tool_kinds.MESSAGE_VERBS.isdisjoint(words),
+        words=words,
     )
 
 

@@ -58,6 +58,27 @@ def test_outcome(rule, tool, arguments, fields, outcome):
     assert (ruling.reason or ruling.action) == outcome
 
 
+@pytest.mark.parametrize(
+    ("tool", "arguments", "is_permitted"),
+    [
+        ("send_message", {"chat_id": "a", "text": "hi"}, True),
+        ("send_message", {"chat_id": "b"}, False),
+        ("send_message", {"chatId": "b"}, False),
+        ("mcp__slack__post_message", {"channel": "b"}, False),
+        ("send_dm", {"user_id": 9}, False),
+        ("notify", {"recipients": ["a", "b"]}, False),
+        ("count_messages", {"user_id": 9}, True),
+        ("mcp__fs__peek", {"path": "a"}, False),
+        ("preview_files", {"paths": ["a"]}, False),
+        ("mcp__box__remote_shell", {"cmd": "ls"}, False),
+        ("search_docs", {"path": "a"}, True),
+    ],
+)
+def test_a_members_ceiling_holds_for_tools_that_nobody_described(rule, tool, arguments, is_permitted):
+    ruling = rule(tool, arguments, trust=Trust.GROUP_MEMBER, risk=Risk.READ_ONLY)
+    assert ruling.reason == ("tool_safe_allowed" if is_permitted else "tool_not_permitted")
+
+
 @settings(derandomize=True, deadline=None)
 @given(st.text("a*?\\x0()\n#", max_size=6), st.text("a*?\\x0()\n#", max_size=6))
 def test_an_entry_matches_only_its_own_subject(rule, own, other):

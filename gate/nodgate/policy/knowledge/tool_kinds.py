@@ -57,9 +57,15 @@ DSN_ARGUMENTS = ("dsn", "database", "db", "url", "uri", "database_url", "connect
 URL_ARGUMENTS = ("url", "uri")
 # Arguments that narrow a read to the files that they match.
 FILTER_ARGUMENTS = ("glob", "include", "include_pattern")
-# Where a message goes.
-SCENE_ARGUMENTS = ("chat_id", "channel_id", "group_id", "scene_id", "scene", "to", "target", "recipient")
-MESSAGE_VERBS = frozenset({"send", "forward", "copy", "dm", "notify", "message"})
+# Where a message goes, in lower case, without separators, and without `id` or a plural's `s` at the end.
+PLACE_ARGUMENTS = frozenset({"chat", "channel", "group", "guild", "room", "conversation", "scene", "to", "target"})
+PLACE_ARGUMENTS |= {"recipient", "destination", "tochat", "tochannel", "targetchat", "targetchannel"}
+PERSON_ARGUMENTS = frozenset({"user", "username", "member", "touser", "targetuser", "email", "phone", "phonenumber"})
+SENDING_VERBS = frozenset({"send", "forward", "dm", "notify"})
+MESSAGE_VERBS = SENDING_VERBS | {"copy", "message"}
+# With an argument that fits, one of these words in its name gives away a file or shell tool that nobody described.
+FILE_WORDS = frozenset({"file", "fs", "filesystem", "dir", "directory", "folder"})
+SHELL_WORDS = frozenset({"shell", "bash", "terminal", "exec", "command", "cmd", "ssh"})
 
 READING_MODES = frozenset({"list", "read", "search"})
 CONFIRMED_MODES = frozenset({"remove", "restore"})
