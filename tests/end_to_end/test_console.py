@@ -8,7 +8,8 @@ import subprocess
 
 from playwright.async_api import expect
 
-from tests.loopback.browser import button, open_browser
+from tests.loopback.browser import button, open_browser, sign_in
+from tests.loopback.redis_server import RedisServer
 from tests.loopback.service import NODGATE
 from tests.loopback.stage import tell
 from tests.loopback.telegram import Telegram
@@ -49,6 +50,34 @@ async def test_an_owner_signs_in_from_chat_and_answers_there_first_or_too_late(l
         await button(page, "Approve").click()
         await expect(page.get_by_role("alert")).to_contain_text(f"im:telegram:{chat.approver} answered deny")
         assert (await service.aio.ask("wipe_second", call_id="second"))["decision"] == "deny"
+
+
+async def test_a_card_that_may_have_run_is_approved_only_by_someone_who_was_told_so(launch, tmp_path):
+    with RedisServer(tmp_path) as redis:
+        service = await launch(redis={"url": redis.url}).aio.start()
+        asked, approved = (service.ask(tool)["card_id"] for tool in ("wipe_asked", "wipe_approved"))
+        async with open_browser() as browser:
+            stale, other = await browser.new_page(), await browser.new_page()
+            await sign_in(stale, service)
+            await expect(button(stale, "Approve")).to_be_enabled()
+            await stale.route("**/api/queue*", lambda route: route.abort())
+            await sign_in(other, service)
+            await other.locator(".row", has_text="wipe_approved").click()
+            service.settle(approved)
+
+            redis.client.save()
+            redis.kill()
+            redis.start()
+            await expect(other.locator(".ending")).to_contain_text("It may have run")
+            service.until(lambda: service.audit(f"card_id={asked}")[0]["reason"] == "tool_approval_reopened")
+            await button(stale, "Approve").click()
+            await expect(stale.locator(".message")).to_contain_text("Check that it has not run already")
+            assert service.card(asked)["status"] == "pending"
+
+            await stale.unroute("**/api/queue*")
+            await expect(stale.locator(".doubt")).to_contain_text("Check that it has not run already")
+            await button(stale, "Approve").click()
+            await expect(stale.locator(".ending")).to_contain_text("Approved by alice")
 
 
 async def test_only_an_owner_in_private_gets_a_link_and_it_is_written_nowhere(launch, chat):

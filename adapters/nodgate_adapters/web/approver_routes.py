@@ -3,19 +3,28 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query
+from pydantic import Field
 from starlette.requests import Request
 from starlette.responses import Response
 
-from nodgate.card import Actor, Card, Status, read_id
+from nodgate.card import Actor, Card, Given, Status, read_id
 from nodgate.scene import Scene
 from nodgate.store.audit import event
 from nodgate.store.switches import INSTANCE, Switch
 from nodgate_adapters.web.access import Admit, readers_only
-from nodgate_adapters.web.bodies import AllowListBody, SettleBody, SwitchesBody
+from nodgate_adapters.web.bodies import AllowListBody, Body, SettleBody, SwitchesBody
 from nodgate_adapters.web.documents import card_document, takes
 from nodgate_adapters.web.wire import ENGLISH, Limit, Rejected, read_body, reply
 from nodgate_channel.authority import NotAllowed
 from nodgate_channel.channel import Channel
+
+_Moment = Annotated[int | None, Query(ge=0, lt=2**46)]
+
+
+class CardsQuery(Body):
+    status: Status | None = None
+    cursor: Annotated[str | None, Field(pattern=r"^[0-9]{1,18}$")] = None
+    limit: Limit = 100
 
 
 class ApproverRoutes:
@@ -33,14 +42,9 @@ class ApproverRoutes:
         router.delete(f"{prefix}/grants/{{grant_id}}")(self.revoke_grant)
         router.post(f"{prefix}/allowlist", openapi_extra=takes(AllowListBody))(self.replace_server_entries)
 
-    async def list_cards(
-        self,
-        status: Status | None = None,
-        cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,18}$")] = None,
-        limit: Limit = 100,
-    ) -> Response:
+    async def list_cards(self, wanted: Annotated[CardsQuery, Query()]) -> Response:
         """Pending cards come oldest first, and any others newest first. Pass `next` back as `cursor`."""
-        page = await self._store.cards.page(status, cursor, limit)
+        page = await self._store.cards.page(wanted.status, wanted.cursor, wanted.limit)
         return reply({"cards": [card_document(card) for card in page.cards], "next": page.next})
 
     async def show_card(self, request: Request, card_id: str) -> Response:
@@ -49,12 +53,15 @@ class ApproverRoutes:
         has_diff = card.question.diff is not None and "ops:approve" in bearer.scopes
         return reply(card_document(card) | ({"diff": card.question.diff} if has_diff else {}))
 
-    async def settle(self, request: Request, card_id: str) -> Response:
-        """Answers a card. The first answer wins, and a later one gets 409."""
-        actor = await self._actor(request)
-        return reply(card_document(await self.answer(card_id, actor, await read_body(request, SettleBody))))
+    async def settle(self, request: Request, card_id: str, reopened_ms: _Moment = None) -> Response:
+        """Answers a card. The first answer wins, and a later one gets 409.
 
-    async def answer(self, card_id: str, actor: Actor, body: SettleBody) -> Card:
+        With `reopened_ms`, an approval is refused if the card has been asked again since it had that value.
+        """
+        actor, body = await self._actor(request), await read_body(request, SettleBody)
+        return reply(card_document(await self.answer(card_id, actor, body, Given(round=reopened_ms))))
+
+    async def answer(self, card_id: str, actor: Actor, body: SettleBody, given: Given | None = None) -> Card:
         """Raises Rejected."""
         card = await self._card(card_id)
         if not card.question.offers(body.decision):
@@ -68,8 +75,11 @@ class ApproverRoutes:
             self._store.audit.add(refusal)
             raise Rejected(403, refused.refusal, ENGLISH.text(f"refusal.{refused.refusal}")) from None
         ballot = self._authority.ballot(card, actor)
-        was_first = await self._gate.settle(card, body.decision, actor, body.reason, ballot=ballot)
+        was_first = await self._gate.settle(card, body.decision, actor, body.reason, ballot=ballot, given=given)
         card = await self._card(card_id)
+        if not was_first and card.status is Status.PENDING:
+            message = ENGLISH.text("card.reopened")
+            raise Rejected(409, "card_reopened", message, reopened_ms=card.reopened_ms, card=card_document(card))
         if not was_first:
             by = f": {card.settlement.actor.id} answered {card.settlement.answer}" if card.settlement else ""
             raise Rejected(409, "card_settled", f"This card is {card.status} already{by}.", card=card_document(card))

@@ -8,11 +8,13 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query
+from pydantic import Field
 from starlette.responses import Response, StreamingResponse
 
 from nodgate.store.audit import EVENT_ID, Audit, AuditPage, AuditQuery
 from nodgate.store.scripts import encode
 from nodgate_adapters.web.access import Admit, readers_only
+from nodgate_adapters.web.bodies import Body
 from nodgate_adapters.web.wire import Limit, reply
 from nodgate_channel.visible import visible
 
@@ -25,24 +27,34 @@ _COLUMNS = (
 _FORMULA_START = re.compile('(?:^|(?<=;))(?=[ "]*[-=+@\uff0d\uff1d\uff0b\uff20])')
 
 
-async def _filters(
-    card_id: str | None = None,
-    scene_id: str | None = None,
-    tool: str | None = None,
-    actor_id: str | None = None,
-    kind: str | None = None,
-    since: datetime | None = None,
-    until: datetime | None = None,
-) -> AuditQuery:
-    return AuditQuery(card_id and card_id.lower(), scene_id, tool, actor_id, kind, _ms(since), _ms(until))
+class Filters(Body):
+    """An unknown name is refused, since a misspelt filter would give every event."""
+
+    card_id: str | None = None
+    scene_id: str | None = None
+    tool: str | None = None
+    actor_id: str | None = None
+    kind: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+    @property
+    def query(self) -> AuditQuery:
+        card_id = self.card_id and self.card_id.lower()
+        return AuditQuery(card_id, self.scene_id, self.tool, self.actor_id, self.kind, _ms(self.since), _ms(self.until))
+
+
+class Search(Filters):
+    cursor: Annotated[str | None, Field(pattern=f"^{EVENT_ID.pattern}$")] = None
+    limit: Limit = 100
+
+
+class Export(Filters):
+    format: Literal["jsonl", "csv"] = "jsonl"
 
 
 def _ms(moment: datetime | None) -> int | None:
     return max(0, round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)) if moment else None
-
-
-Filters = Annotated[AuditQuery, Depends(_filters)]
-Cursor = Annotated[str | None, Query(pattern=f"^{EVENT_ID.pattern}$")]
 
 
 class AuditRoutes:
@@ -54,12 +66,13 @@ class AuditRoutes:
         router.get(f"{prefix}/audit", dependencies=reading)(self.search_audit)
         router.get(f"{prefix}/audit/export", dependencies=reading)(self.export_audit)
 
-    async def search_audit(self, query: Filters, cursor: Cursor = None, limit: Limit = 100) -> Response:
+    async def search_audit(self, search: Annotated[Search, Query()]) -> Response:
         """Newest first. Times are ISO 8601 (UTC unless they say otherwise), or seconds or milliseconds since 1970."""
-        return reply((await self._audit.page(query, cursor, limit))._asdict())
+        return reply((await self._audit.page(search.query, search.cursor, search.limit))._asdict())
 
-    async def export_audit(self, query: Filters, format: Literal["jsonl", "csv"] = "jsonl") -> Response:
+    async def export_audit(self, export: Annotated[Export, Query()]) -> Response:
         """Every event that matches, newest first."""
+        query, format = export.query, export.format
         # Read before the reply begins, while a failure can still be told by its status.
         first = await self._audit.page(query, None, _EXPORT_PAGE)
         headers = {"Content-Disposition": f'attachment; filename="nodgate-audit.{format}"'}

@@ -37,3 +37,9 @@ def test_no_cell_becomes_a_formula(service):
         assert [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@＝"))] == []
     rows = list(csv.DictReader(io.StringIO(exported)))[::-1]
     assert [json.loads(row["payload"])["arguments"]["text"] for row in rows] == texts
+
+
+def test_a_misspelt_filter_is_refused_and_not_ignored(service):
+    for path in ("/v1/audit?cardid=a", "/v1/audit/export?cardid=a", "/v1/cards?cardid=a"):
+        status, reply = service.request("GET", path)
+        assert (status, "cardid" in reply["message"]) == (422, True)

@@ -53,6 +53,32 @@ async def test_markup_stays_text_and_a_long_call_is_whole_on_a_phone(service, pa
     await expect(page.locator("main img, main b")).to_have_count(0)
 
 
+async def test_right_to_left_letters_swap_no_operands(service, page):
+    service.ask("bash", {"command": "cp \u05d0\u05d1 \u05d2\u05d3 > \u05d4\u05d5"})
+    await sign_in(page, service)
+    from_the_left = """(pre) => {
+        const [texts, range, placed] = [document.createTreeWalker(pre, NodeFilter.SHOW_TEXT), new Range(), []];
+        while (texts.nextNode()) [...texts.currentNode.data].forEach((character, at) => {
+            range.setStart(texts.currentNode, at);
+            range.setEnd(texts.currentNode, at + 1);
+            placed.push([range.getBoundingClientRect().left, character]);
+        });
+        return placed.sort(([one], [other]) => one - other).map(([, character]) => character).join("");
+    }"""
+    assert await page.locator("pre").evaluate(from_the_left) == "command: cp \u05d1\u05d0 \u05d3\u05d2 > \u05d5\u05d4"
+
+
+async def test_on_a_phone_going_back_from_a_card_leads_to_the_list(service, page):
+    service.ask()
+    await page.set_viewport_size({"width": 360, "height": 740})
+    await sign_in(page, service)
+    for go_back in (page.go_back, lambda: go_to(page, "Cards"), button(page, "← All cards").click):
+        await page.locator(".row").click()
+        await expect(page.locator(".row")).to_be_hidden()
+        await go_back()
+        await expect(page.locator(".row")).to_be_visible()
+
+
 async def test_cards_that_come_and_go_never_move_another_under_the_pointer(service, page):
     first, second = (service.ask(tool)["card_id"] for tool in ("wipe_first", "wipe_second"))
     await sign_in(page, service)

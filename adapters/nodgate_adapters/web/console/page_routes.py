@@ -13,7 +13,7 @@ from nodgate.settings import DAY_MS
 from nodgate.store.switches import INSTANCE
 from nodgate.timestamps import iso
 from nodgate_adapters.web.access import Admit, readers_only
-from nodgate_adapters.web.audit_routes import Cursor, Filters
+from nodgate_adapters.web.audit_routes import Search
 from nodgate_adapters.web.console.shown import made_visible, shown_card, shown_event
 from nodgate_adapters.web.wire import ENGLISH, reply
 from nodgate_channel.bot import Bot
@@ -47,8 +47,8 @@ class PageRoutes:
             return reply(head)
         return reply(head | await self._cards({each for typed in known.split(",") if (each := read_id(typed))}, cursor))
 
-    async def events(self, query: Filters, cursor: Cursor = None) -> Response:
-        page = await self._store.audit.page(query, cursor, _EVENTS_A_PAGE)
+    async def events(self, search: Annotated[Search, Query()]) -> Response:
+        page = await self._store.audit.page(search.query, search.cursor, _EVENTS_A_PAGE)
         return reply({"events": [shown_event(event) for event in page.events], "next": page.next})
 
     async def controls(self) -> Response:

@@ -30,6 +30,8 @@ def shown_card(card: Card, words: Words, *, with_call: bool) -> dict[str, Any]:
     document = card_document(card)
     state: dict[str, Any] = made_visible({name: document.pop(name) for name in _CHANGING})
     state["ending"] = None if card.status is Status.PENDING else View(tuple(decided(card, words))).text
+    doubt = words.text("card.reopened" if card.status is Status.PENDING else "result.forgotten")
+    state |= {"reopened_ms": card.reopened_ms, "doubt": doubt if card.reopened_ms else None}
     return state | {"call": _call(card.question, document)} if with_call else state
 
 

@@ -2,7 +2,7 @@
 
 import { download, get } from "./api.js";
 import {
-  badge, button, code, el, empty, facts, field, fill, form, marked, panel, spoken, telling, when,
+  badge, button, code, el, empty, exact, facts, field, fill, form, marked, panel, spoken, telling, when,
 } from "./dom.js";
 
 const KINDS = [
@@ -77,5 +77,5 @@ function particulars(event) {
     ["Card", card_id && el("a", { href: `#audit?card_id=${card_id}` }, card_id)],
     ["Scene", scene_id && [`${platform} `, code(scene_id)]],
     ...Object.entries(plain).map(([label, name]) => [label, event[name] && code(event[name])]),
-  ]), event.payload && el("pre.arguments", {}, marked(event.payload)));
+  ]), event.payload && el("pre.arguments", {}, exact(event.payload)));
 }

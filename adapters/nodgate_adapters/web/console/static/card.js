@@ -1,10 +1,11 @@
-// One card, whole. All that can change while it is pending is below the buttons, so they never move.
+// One card, whole. What changes while it is pending is below the buttons, so they never move while they work.
 
 import { request } from "./api.js";
-import { badge, button, code, duration, el, facts, field, fill, marked, spoken, when } from "./dom.js";
+import { badge, button, code, duration, el, exact, facts, field, fill, marked, spoken, when } from "./dom.js";
 
 // A press that was meant for whatever was there before must not land on a button that has just appeared.
 const ARMING_MS = 700;
+const ANSWER_MS = 15_000;
 const LABELS = {
   approval: { approve: "Approve", deny: "Deny" },
   confirmation: {
@@ -28,20 +29,27 @@ export function cardView({ id, call }, feed, mayAct, moves) {
   const ending = el("div.ending", { role: "status" });
   const node = el("article.panel.card", { tabindex: -1, "aria-label": `Card ${id}` },
     button("← All cards", moves.back, ".quiet.back"), heading(id, call, left), body(call), answers, message, state);
-  const settle = async (decision, reason) => {
+  const settle = (reopened_ms) => async (decision, reason) => {
     message.replaceChildren();
-    await request("POST", `cards/${id}/settle`, { body: { decision, reason } })
+    const signal = AbortSignal.timeout(ANSWER_MS);
+    await request("POST", `cards/${id}/settle`, { body: { decision, reason }, query: { reopened_ms }, signal })
       .catch((error) => message.replaceChildren(error.message));
     await feed.refresh();
   };
-  fill(answers, mayAct ? choices(call, settle) : el("p.hint", {}, "This session can read cards but not answer them."));
+  const readOnly = el("p.hint", {}, "This session can read cards but not answer them.");
 
-  let shown;
+  let shown, askedIn;
   function update(card) {
     fill(left, card && !card.ending && `${duration(feed.msUntil(call.expires_at))} left`);
     if (shown === (shown = card ?? null)) return;
     fill(state, card && progress(card));
-    if (card && !card.ending) return;
+    if (card && !card.ending) {
+      // A card that is asked again gets its warning, and buttons that are new.
+      if (askedIn === (askedIn = card.reopened_ms)) return;
+      fill(answers, card.doubt && el("p.doubt", { role: "alert" }, card.doubt),
+        mayAct ? choices(call, settle(String(askedIn))) : readOnly);
+      return;
+    }
     fill(ending, card ? outcome(card) : "The service no longer has this card.");
     if (ending.isConnected) return;
     const hadFocus = answers.contains(document.activeElement);
@@ -65,15 +73,16 @@ function body(call) {
   const token = call.caller.startsWith("api:") && call.caller.slice("api:".length);
   const hasScene = call.claimed || !token;
   return [
-    call.arguments ? el("pre.arguments", {}, marked(call.arguments)) : el("p.hint", {}, "No arguments."),
+    call.arguments ? el("pre.arguments", {}, exact(call.arguments)) : el("p.hint", {}, "No arguments."),
     facts([
       ["Requester", [hasScene ? named(call.requester) : ["API token ", code(token)], `, ${spoken(call.trust)}`]],
       ["Scene", hasScene && [named(call.scene), `, ${call.scene.platform} ${call.scene.kind}`]],
       ...call.co_requesters.map((sender) => ["Requester", named(sender)]),
       ["Claimed by", call.claimed && token && ["API token ", code(token), ", which gave the scene and the requester"]],
       ["Diff", call.has_diff && el("a", { href: "#changes" }, "Read it on the Changes page before you approve")],
-      ["Folder", call.cwd && code(call.cwd)],
-      ["Caller's note", call.note && [el("q", {}, marked(call.note)), el("span.hint", {}, " (unchecked)")]],
+      ["Folder", call.cwd && el("code", {}, exact(call.cwd))],
+      ["Caller's note", call.note && [code(call.note), el("span.hint", {}, " (unchecked)")]],
+      ["Hour or turn", call.decisions.includes("allow_hour") && "Would allow this tool with any arguments."],
       ["Always allows", call.decisions.includes("allow_always") && call.remembers && code(call.remembers)],
       ["Unattended", call.unattended && "Once approved, the next identical call runs once."],
       ["Asked", when(call.created_at)],
@@ -87,9 +96,9 @@ function choices(call, settle) {
   let isSending = false;
   const answer = (decision) => async () => {
     if (isSending) return;
-    isSending = true;
+    group.ariaBusy = isSending = true;
     await settle(decision, reason.value.trim() || null);
-    isSending = false;
+    group.ariaBusy = isSending = false;
   };
   setTimeout(() => (group.disabled = false), ARMING_MS);
   const buttons = call.decisions.map((each) => button(LABELS[call.kind][each], answer(each), STYLES[each]));
@@ -102,7 +111,7 @@ function choices(call, settle) {
 
 function progress({ id, quorum, votes, deliveries }) {
   const voters = votes.map((vote) => [" ", code(vote.actor_name)]);
-  const copies = deliveries.map((copy) => el("div", {},
+  const copies = deliveries.toSorted((one, other) => one.chat_id.localeCompare(other.chat_id)).map((copy) => el("div", {},
     badge(copy.status), ` ${copy.platform} ${PLACES[copy.channel] ?? ""} `, code(copy.chat_id)));
   return facts([
     ["Approvals", quorum > 1 && [el("strong", {}, `${votes.length} of ${quorum}`), voters]],
@@ -111,11 +120,11 @@ function progress({ id, quorum, votes, deliveries }) {
   ]);
 }
 
-function outcome({ status, ending, settlement, result }) {
+function outcome({ status, ending, settlement, result, doubt }) {
   const fate = result ? [RESULTS[result.ok], " ", result.summary && code(result.summary)] : FATES[status];
   return [
     el("strong", {}, ending),
-    settlement?.reason && el("p", {}, "Reason: ", el("q", {}, marked(settlement.reason))),
-    el("p", {}, fate ?? "It did not run."),
+    settlement?.reason && el("p", {}, "Reason: ", code(settlement.reason)),
+    el("p", {}, fate ?? doubt ?? "It did not run."),
   ];
 }

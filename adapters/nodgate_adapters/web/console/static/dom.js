@@ -35,6 +35,16 @@ export function marked(text) {
   return parts.length > MOST_MARKS ? text : parts.map((part, place) => (place % 2 ? el("mark", {}, part) : part));
 }
 
+const RIGHT_TO_LEFT_WORD = /([\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]+)/;
+
+// For what will run: its words go from left to right, and each still reads in its own direction.
+export function exact(text) {
+  const parts = text.split(RIGHT_TO_LEFT_WORD);
+  const words = () => parts.map((part, place) => (place % 2 ? el("bdi", {}, part) : marked(part)));
+  const isCrowded = parts.length + text.split(ESCAPES).length > MOST_MARKS;
+  return el("span.exact", {}, isCrowded ? marked(text) : words());
+}
+
 export const code = (text) => el("code", {}, marked(text));
 export const button = (label, onclick, style = "") => el(`button${style}`, { type: "button", onclick }, label);
 export const field = (label, control) => el("label.field", {}, el("span", {}, label), control);

@@ -7,6 +7,8 @@ import { badge, button, duration, el, empty, fill, marked } from "./dom.js";
 const STEPS = { j: 1, k: -1 };
 const HAS_ROOM_FOR_BOTH = matchMedia("(min-width: 801px)");
 
+const gist = (text) => text.slice(0, 100).replace(/\n *│/g, "").replaceAll("\n", " · ");
+
 export function mount(root, context) {
   const queue = new Queue(root, context);
   const { feed, signal } = context;
@@ -15,7 +17,13 @@ export function mount(root, context) {
     const isPlain = !(event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, textarea"));
     if (isPlain && event.key in STEPS) queue.step(STEPS[event.key]);
   }, { signal });
-  queue.open(feed.openId);
+  queue.open(HAS_ROOM_FOR_BOTH.matches ? feed.openId : context.query.get("id"));
+}
+
+// Where a card takes the list's place, the browser's Back leads to the list.
+function noteInHistory(id) {
+  const leavesList = id && !location.hash.includes("?id=");
+  history[leavesList ? "pushState" : "replaceState"](null, "", id ? `#cards?id=${id}` : "#cards");
 }
 
 class Queue {
@@ -37,6 +45,7 @@ class Queue {
     this.#view = card && cardView(card, this.feed, this.mayAct, moves);
     this.root.classList.toggle("has-open", Boolean(card));
     fill(this.#pane, this.#view?.node);
+    if (!HAS_ROOM_FOR_BOTH.matches) noteInHistory(card?.id);
     this.update();
     if (!(focus && card)) return;
     this.#view.node.focus({ preventScroll: true });
@@ -85,7 +94,7 @@ class Queue {
   #row({ id, call }) {
     return el("li", {}, el("button.row", { type: "button", onclick: () => this.open(id, { focus: true }) },
       el("bdi.tool", {}, marked(call.tool)), el("span.left"),
-      el("bdi.gist", {}, call.arguments.slice(0, 100).replaceAll("\n", " · ") || "No arguments"),
+      el("bdi.gist", {}, gist(call.arguments) || "No arguments"),
       el("span.kind", {}, call.category ?? call.kind)));
   }
 
