@@ -47,7 +47,7 @@ if not card or card.ended_ms then
       extra = {retry_after_ms = cooldown_left}}, payload)
     return verdict('deny', 'ops_cooldown_hit')
   end
-  local function held(cap) return redis.call('ZCOUNT', P .. 'cap:' .. cap, whole(now + 1), '+inf') end
+  local function held(cap) return redis.call('ZCOUNT', P .. 'cap:' .. cap, integer(now + 1), '+inf') end
   if held(terms.scene_cap) >= terms.max_in_scene then return verdict('deny', 'hard_gate_scene_pending_cap') end
   if held(terms.caller_cap) >= terms.max_for_caller or redis.call('ZCARD', P .. 'pending') >= terms.max_in_all then
     return verdict('deny', 'hard_gate_total_pending_cap')
@@ -64,7 +64,7 @@ if not card or card.ended_ms then
   redis.call('HSET', P .. 'card:' .. card.id, 'question', question, 'about', call.about, 'payload', payload)
   redis.call('SET', P .. 'open:' .. card.fingerprint, card.id)
   schedule(card)
-  for _, cap in ipairs(card.caps) do redis.call('ZADD', P .. 'cap:' .. cap, whole(card.deadline_ms), card.id) end
+  for _, cap in ipairs(card.caps) do redis.call('ZADD', P .. 'cap:' .. cap, integer(card.deadline_ms), card.id) end
   -- In microseconds, so that no two cards tie and a score can be a page's cursor.
   local order = string.format('%d%06d', clock[1], clock[2])
   redis.call('ZADD', P .. 'pending', order, card.id)
@@ -72,7 +72,7 @@ if not card or card.ended_ms then
   if terms.cooldown_on_denial then
     card.denial_cooldown = {key = terms.cooldown, ms = terms.cooldown_ms}
   elseif terms.cooldown then
-    redis.call('SET', P .. 'cooldown:' .. terms.cooldown, 1, 'PX', whole(terms.cooldown_ms))
+    redis.call('SET', P .. 'cooldown:' .. terms.cooldown, 1, 'PX', integer(terms.cooldown_ms))
   end
   audit_card(card, 'pending', 'tool_approval_requested', nil, {im_approval = A.in_chat}, whole_payload or payload)
   redraw(card)

@@ -3,5 +3,5 @@ local key, note, state = P .. 'checkpoint:' .. A.turn, ARGV[3], ARGV[4]
 local first = redis.call('HGET', key, A.step)
 if first then return reply(first) end
 redis.call('HSET', key, A.step, note, 'state', state)
-redis.call('PEXPIRE', key, whole(A.keep_ms))
+redis.call('PEXPIRE', key, integer(A.keep_ms))
 return reply(false)

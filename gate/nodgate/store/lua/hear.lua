@@ -6,11 +6,11 @@ end
 for _, switch in ipairs(A.silenced_by) do
   if is_on(switch) then return reply('silenced') end
 end
-if not redis.call('SET', P .. 'seen:' .. A.journal .. ':' .. A.id, 1, 'NX', 'PX', whole(A.keep_ms)) then return reply('repeated') end
+if not redis.call('SET', P .. 'seen:' .. A.journal .. ':' .. A.id, 1, 'NX', 'PX', integer(A.keep_ms)) then return reply('repeated') end
 if A.limit then
   local key = P .. 'rate:' .. A.limit.sender
   local excess = redis.call('INCR', key) - A.limit.messages
-  redis.call('PEXPIRE', key, whole(A.limit.window_ms), 'NX')
+  redis.call('PEXPIRE', key, integer(A.limit.window_ms), 'NX')
   -- Only the first message too many is answered, or a flood would be echoed.
   if excess > 0 then return reply(excess == 1 and 'too_fast' or 'silenced') end
 end

@@ -3,5 +3,5 @@ local key = P .. 'joins:' .. A.group
 redis.call('ZADD', key, A.joined_ms, ARGV[3])
 redis.call('ZREMRANGEBYSCORE', key, '-inf', now - A.keep_ms)
 redis.call('ZREMRANGEBYRANK', key, 0, -A.most - 1)
-redis.call('PEXPIRE', key, whole(A.keep_ms))
+redis.call('PEXPIRE', key, integer(A.keep_ms))
 return reply(true)

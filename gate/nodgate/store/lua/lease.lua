@@ -3,5 +3,5 @@
 local key = P .. 'lease:' .. A.name
 local holder = redis.call('GET', key)
 if holder and holder ~= A.holder then return reply(false) end
-if A.life_ms then redis.call('SET', key, A.holder, 'PX', whole(A.life_ms)) else redis.call('DEL', key) end
+if A.life_ms then redis.call('SET', key, A.holder, 'PX', integer(A.life_ms)) else redis.call('DEL', key) end
 return reply(A.life_ms ~= nil)

@@ -1,4 +1,4 @@
 #!lua flags=allow-oom
 -- Queues a message that is not a card.
-if redis.call('SET', P .. 'notice:' .. A.id, ARGV[3], 'NX', 'PX', whole(A.keep_ms)) then queue(A.platform, A.id) end
+if redis.call('SET', P .. 'notice:' .. A.id, ARGV[3], 'NX', 'PX', integer(A.keep_ms)) then queue(A.platform, A.id) end
 return reply(true)

@@ -3,5 +3,5 @@
 local key = P .. 'replicas'
 redis.call('ZREMRANGEBYSCORE', key, '-inf', now)
 redis.call('ZADD', key, now + A.life_ms, A.name)
-redis.call('PEXPIRE', key, whole(A.life_ms))
+redis.call('PEXPIRE', key, integer(A.life_ms))
 return reply(redis.call('ZCARD', key))

@@ -47,7 +47,7 @@ card.settlement = settlement
 local extra = {channel = settlement.actor.via, answer = settlement.answer, reason = settlement.reason}
 if not A.approves then
   local cooldown = card.denial_cooldown
-  if cooldown then redis.call('SET', P .. 'cooldown:' .. cooldown.key, 1, 'PX', whole(cooldown.ms)) end
+  if cooldown then redis.call('SET', P .. 'cooldown:' .. cooldown.key, 1, 'PX', integer(cooldown.ms)) end
   -- The call that raised the card may not be among its waiters: an unattended one never is.
   if settlement.answer == 'stop_turn' and card.turn then latch(card.turn, {'stopped'}) end
   audit_card(card, 'denied', 'tool_approval_denied', settlement.actor, extra)
@@ -57,11 +57,11 @@ end
 
 leave_queue(card)
 card.status, card.lapses_ms = 'approved', now + card.keep_ms
-redis.call('ZADD', P .. 'due', whole(card.lapses_ms), card.id)
+redis.call('ZADD', P .. 'due', integer(card.lapses_ms), card.id)
 if grant then
   redis.call('SET', P .. 'grant:' .. grant.id, ARGV[3])
   redis.call('ZADD', P .. 'grants', grant.life_ms and now + grant.life_ms or '+inf', grant.id)
-  if grant.life_ms then redis.call('PEXPIRE', P .. 'grant:' .. grant.id, whole(grant.life_ms)) end
+  if grant.life_ms then redis.call('PEXPIRE', P .. 'grant:' .. grant.id, integer(grant.life_ms)) end
 end
 audit_card(card, 'approved', 'tool_approval_approved', settlement.actor, extra)
 redraw(card)

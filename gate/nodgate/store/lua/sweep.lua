@@ -83,8 +83,8 @@ local function tally(rows, seen)
     end
   end
   for day, counts in pairs(by_day) do
-    for field, amount in pairs(counts) do redis.call('HINCRBY', P .. 'audit:tally:' .. day, field, whole(amount)) end
-    redis.call('PEXPIREAT', P .. 'audit:tally:' .. day, whole((day + 1) * DAY_MS + A.retention_ms))
+    for field, amount in pairs(counts) do redis.call('HINCRBY', P .. 'audit:tally:' .. day, field, integer(amount)) end
+    redis.call('PEXPIREAT', P .. 'audit:tally:' .. day, integer((day + 1) * DAY_MS + A.retention_ms))
   end
 end
 
@@ -115,7 +115,7 @@ local has_more = #due == A.batch
 for _, stream in ipairs({P .. 'audit:decisions', P .. 'audit:routine'}) do
   -- pcall: a damaged trail never keeps cards from ending.
   pcall(function()
-    redis.call('XTRIM', stream, 'MINID', whole(math.max(0, now - A.retention_ms)))
+    redis.call('XTRIM', stream, 'MINID', integer(math.max(0, now - A.retention_ms)))
     for _ = 1, MOST_BLOCKS do
       local forgot, took_in = forget_block(stream), take_in_news(stream)
       if not (forgot or took_in) then return end

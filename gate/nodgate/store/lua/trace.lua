@@ -8,7 +8,7 @@ redis.call('HSET', P .. 'trace:' .. id, 'statistics', statistics, 'body', body)
 redis.call('ZADD', index, string.format('%d%06d', clock[1], clock[2]), id)
 local bytes = redis.call('INCRBY', total, size)
 for name, count in pairs(A.usage) do redis.call('HINCRBY', usage, name, count) end
-for _, key in ipairs({P .. 'trace:' .. id, index, total, usage}) do redis.call('PEXPIRE', key, whole(A.keep_ms)) end
+for _, key in ipairs({P .. 'trace:' .. id, index, total, usage}) do redis.call('PEXPIRE', key, integer(A.keep_ms)) end
 
 -- Bounded, so that a limit that was lowered holds no other caller up.
 for _ = 1, 2000 do

@@ -20,5 +20,5 @@ local function remember_message(card, copy, message_id)
   copy.messages[message_id] = true
   changed[card.id] = card
   redis.call('SET', P .. 'message:' .. copy.scene.platform .. ':' .. copy.scene.id .. ':' .. message_id, card.id,
-    'PXAT', whole(card.deadline_ms + KEEP_CARD_MS))
+    'PXAT', integer(card.deadline_ms + KEEP_CARD_MS))
 end

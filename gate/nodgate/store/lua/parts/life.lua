@@ -35,7 +35,7 @@ end
 -- Has the sweep come back to a pending card at its next timer, or its deadline.
 local function schedule(card)
   local never = card.deadline_ms
-  redis.call('ZADD', P .. 'due', whole(math.min(never, card.remind_ms or never, card.escalate_ms or never)), card.id)
+  redis.call('ZADD', P .. 'due', integer(math.min(never, card.remind_ms or never, card.escalate_ms or never)), card.id)
 end
 
 -- Skips each chat that has a copy already, unless `again`. Returns how many it added.
@@ -127,7 +127,7 @@ local function end_card(card, status, reason)
   end
   redis.call('DEL', P .. 'waiters:' .. card.id, P .. 'open:' .. card.fingerprint)
   redis.call('ZREM', P .. 'due', card.id)
-  redis.call('PEXPIRE', P .. 'card:' .. card.id, whole(KEEP_CARD_MS))
+  redis.call('PEXPIRE', P .. 'card:' .. card.id, integer(KEEP_CARD_MS))
   redraw(card)
 end
 

@@ -5,7 +5,7 @@ local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 local events, changed, changed_calls, news = {}, {}, {}, {}
 
 -- Redis 7.2.0 to 7.2.4 pass a round Lua number on as 1e+8, which no integer argument takes. This is also quicker.
-local function whole(number)
+local function integer(number)
   return string.format('%d', number)
 end
 
@@ -34,7 +34,7 @@ local function announce(topic, body)
 end
 
 local function queue(platform, entry)
-  if redis.call('ZADD', P .. 'outbox:' .. platform, 'NX', whole(now), entry) == 1 then
+  if redis.call('ZADD', P .. 'outbox:' .. platform, 'NX', integer(now), entry) == 1 then
     -- For a platform whose bot has gone for good: 70 days, which is longer than any card is kept.
     redis.call('PEXPIRE', P .. 'outbox:' .. platform, '6048000000')
     announce('outbox:' .. platform, entry)
@@ -44,7 +44,7 @@ end
 -- Writes the changed cards and calls, tells the other replicas, and tells this one in the reply.
 local function reply(result)
   for key, call in pairs(changed_calls) do
-    redis.call('SET', P .. 'call:' .. key, cjson.encode(call), 'PXAT', whole(call.forget_ms))
+    redis.call('SET', P .. 'call:' .. key, cjson.encode(call), 'PXAT', integer(call.forget_ms))
   end
   for id, card in pairs(changed) do
     local state = cjson.encode(card)
