@@ -41,8 +41,7 @@ SENSITIVE = re.compile(
             _anywhere(
                 _CREDENTIALS
                 + r"""
-                \.env(?!(?:\.\w+)?[.-](?:example|sample|template|dist)$)[^/]*$
-                \.[^/]*_history \.history \.histfile \.zhistory fish_history \.claude\.json
+                \.env(?:[^/]*$) \.[^/]*_history \.history \.histfile \.zhistory fish_history \.claude\.json
                 logins\.json key[34]\.db cookies\.sqlite login\sdata \.mozilla \.config/(?:google-chrome|chromium)
                 \.config/nodgate \.nodgate/state nodgate\.ya?ml [^/]*\.(?:tfvars|tfvars\.json|ovpn|token|secret)$
                 \.databrickscfg \.snowsql/config \.dbt/profiles\.yml \.fly/config\.yml \.pg_service\.conf \.kaggle
