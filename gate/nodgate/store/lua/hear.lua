@@ -1,12 +1,14 @@
 -- Accepts a message to the assistant once, unless a switch silences it or its sender is over the rate limit.
+--include seen
 local function is_on(switch)
-  return redis.call('HEXISTS', P .. 'switches', switch .. '@') + redis.call('HEXISTS', P .. 'switches', switch .. '@' .. A.scope) > 0
+  local switches = P .. 'switches'
+  return redis.call('HEXISTS', switches, switch .. '@') + redis.call('HEXISTS', switches, switch .. '@' .. A.scope) > 0
 end
 
 for _, switch in ipairs(A.silenced_by) do
   if is_on(switch) then return reply('silenced') end
 end
-if not redis.call('SET', P .. 'seen:' .. A.journal .. ':' .. A.id, 1, 'NX', 'PX', integer(A.keep_ms)) then return reply('repeated') end
+if not is_first_sight(A.journal, A.id, A.keep_ms) then return reply('repeated') end
 if A.limit then
   local key = P .. 'rate:' .. A.limit.sender
   local excess = redis.call('INCR', key) - A.limit.messages

@@ -35,7 +35,8 @@ if A.approves and card.quorum then
   card.votes = votes
   if count < card.quorum then
     if is_new then
-      audit_card(card, 'pending', 'tool_approval_vote', settlement.actor, {channel = settlement.actor.via, votes = count})
+      local voter = settlement.actor
+      audit_card(card, 'pending', 'tool_approval_vote', voter, {channel = voter.via, votes = count})
       redraw(card)
     end
     return reply(true)

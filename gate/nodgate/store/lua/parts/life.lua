@@ -28,8 +28,8 @@ local function audit_about(card, event, payload)
 end
 
 local function audit_card(card, outcome, reason, actor, extra, payload)
-  local event = {kind = 'tool_approval', outcome = outcome, reason = reason, actor_id = actor and actor.id, extra = extra}
-  audit_about(card, event, payload)
+  audit_about(card, {kind = 'tool_approval', outcome = outcome, reason = reason, actor_id = actor and actor.id,
+    extra = extra}, payload)
 end
 
 -- Has the sweep come back to a pending card at its next timer, or its deadline.
