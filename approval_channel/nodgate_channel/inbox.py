@@ -2,13 +2,14 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import json
 from collections.abc import AsyncIterator, Sequence
 
 import structlog
 from pydantic import TypeAdapter
 
-from nodgate.card import Answer, Status, Via
+from nodgate.card import Answer, Via
 from nodgate.gate import Gate
 from nodgate.scene import Scene, SceneKind, Sender
 from nodgate.store import StoreUnavailable, persistently
@@ -37,6 +38,7 @@ from nodgate_channel.visible import clipped, visible
 
 log = structlog.get_logger()
 
+_SEARCHED_BY_ID, _SEARCHED_BY_TOOL = 5000, 40
 _STORED: TypeAdapter[Message | BotAdded] = TypeAdapter(Message | BotAdded)
 
 
@@ -57,6 +59,9 @@ class BotInbox:
 
     def menu(self) -> list[CommandSpec]:
         words = self._bot.words
+        # Telegram's menu only types a slash and the name.
+        if words.prefix != "/" and not words.dialect.has_menus:
+            return []
         return [
             CommandSpec(
                 command.name,
@@ -88,7 +93,7 @@ class BotInbox:
                     if respond:
                         await respond(self._bot.words.view("refusal.too_fast"))
                 case _:
-                    if await self._journal.add(event.event_id, encode(event)):
+                    if await self._journal.add(event.event_id, encode(self._to_store(event))):
                         self._start(event, respond)
         except StoreUnavailable as error:
             raise NotStored from error
@@ -106,7 +111,9 @@ class BotInbox:
         suggestions = []
         with contextlib.suppress(NotAllowed, StoreUnavailable):
             self._authority.approver_in_place(scene, sender)
-            for card in (await self._store.cards.page(Status.PENDING, limit=200)).cards:
+            ids = await self._store.cards.pending_ids(_SEARCHED_BY_ID)
+            ids.sort(key=lambda card_id: not card_id.startswith(typed.strip().lower()))
+            for card in filter(None, await asyncio.gather(*map(self._store.cards.recent, ids[:_SEARCHED_BY_TOOL]))):
                 label = clipped(f"{card.id} {visible(card.question.tool)}", 100)
                 with contextlib.suppress(NotAllowed):
                     self._authority.settler(card, Answer.DENY, scene, sender)
@@ -124,6 +131,16 @@ class BotInbox:
         # A deep link always sends /start.
         prefix = "/" if message.text.startswith("/start") else self._bot.words.prefix
         return split_command(message.text, prefix, self._bot.adapter.username)
+
+    def _to_store(self, event: Message | BotAdded) -> Message | BotAdded:
+        """Masked, but for a command that runs what was typed."""
+        if isinstance(event, BotAdded):
+            return event
+        command, mask = self._commands.get((self._command_in(event) or ("", ""))[0]), self._gate.masker.text
+        if command and command.runs_its_text:
+            return event
+        options = {name: mask(value) for name, value in event.options.items()}
+        return dataclasses.replace(event, text=mask(event.text), options=options, speech=None)
 
     def _is_for_us(self, message: Message) -> bool:
         if command := self._command_in(message):

@@ -95,6 +95,8 @@ class Command:
     # Handled at once, not after the sender's earlier commands.
     is_urgent: bool = False
     takes_anonymous: bool = False
+    # What was typed must outlive a crash exactly, so it is stored unmasked until it is handled.
+    runs_its_text: bool = False
     # For a command of the user's own, which no catalogue knows.
     description: str | None = None
 

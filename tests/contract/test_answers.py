@@ -5,10 +5,11 @@ import time
 
 import pytest
 
-from nodgate.scene import Sender
+from nodgate.scene import Scene, SceneKind, Sender
 from nodgate.store import persistently
 from nodgate.store.scripts import encode
 from nodgate_channel.events import Message
+from nodgate_channel.inbox import BotInbox
 from nodgate_channel.routing import private_chat
 from tests.loopback.platform import eventually
 from tests.loopback.stage import Stage, answer_to, id_of, on_call, tell
@@ -223,6 +224,29 @@ async def test_pending_sends_working_buttons_again(stage, chat):
     await chat.press(chat.owner, new, "Approve")
     assert (await asking).allowed
     await eventually(lambda: not (old.choices or new.choices))
+
+
+async def test_a_stored_command_is_masked_unless_its_text_is_what_runs(stage, chat, monkeypatch):
+    await stage.start()
+    monkeypatch.setattr(BotInbox, "_start", lambda *_: None)
+    inbox, owner = stage.channel._inboxes[chat.name], (private_chat(chat.name, chat.owner), Sender(chat.owner))
+    for name in ("deny", "nonsense", "announce"):
+        await inbox.receive(Message(name, *owner, f"/{name} Authorization: Bearer FAKE123456789", time.time()))
+    stored = await stage.store.journal(f"inbox:{chat.name}").unfinished()
+    holds_it = {name: "FAKE123456789" in record for name, record in stored.items()}
+    assert holds_it == {"deny": False, "nonsense": False, "announce": True}
+
+
+async def test_pending_reads_few_whole_cards(stage, chat, monkeypatch):
+    await stage.start(im_approval=None)
+    for number in range(50):
+        await stage.gate.check(stage.call(scene=Scene("web", SceneKind.GROUP, str(number)), claimed=True), 0)
+    await stage.settled_down()
+    read, get = set(), stage.store.cards.get
+    monkeypatch.setattr(stage.store.cards, "get", lambda card_id: read.add(card_id) or get(card_id))
+    assert "and 30 more" in await tell(chat, chat.owner, chat.owner, "pending")
+    await stage.channel.drain(5)
+    assert len(read) == 20
 
 
 async def test_commands_that_a_dead_service_left_are_handled_in_the_order_sent(stage, chat):

@@ -209,6 +209,12 @@ async def test_in_a_channel_the_reason_is_asked_for_in_private(stage, chat):
     assert (await asking).message.endswith("reason: wrong album")
 
 
+async def test_with_another_prefix_there_is_no_menu_that_types_the_wrong_one(stage, chat):
+    await stage.start(command_prefix="!")
+    await eventually(lambda: len(chat.messaging.commands) == 2, "both menus")
+    assert list(chat.messaging.commands.values()) == [[], []]
+
+
 async def test_a_resume_that_arrives_late_leaves_the_stop_on(stage, chat):
     await stage.start()
     await tell(chat, chat.approver, chat.approver, "stop_all")

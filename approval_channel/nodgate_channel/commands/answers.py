@@ -1,7 +1,9 @@
 """Answering cards: by button, by command, and by replying with a reason."""
 
+import asyncio
 import dataclasses
 import functools
+from collections.abc import Sequence
 
 from nodgate.card import Actor, Answer, Card, Copy, Given, Status, new_id, read_id
 from nodgate.gate import Gate
@@ -147,12 +149,9 @@ class Answers:
 
     async def _list_pending(self, request: Request, heading: str = "pending.listing") -> list[Card]:
         self._authority.approver_in_place(request.scene, request.sender)
-        page, words = await self._cards.page(Status.PENDING, limit=_READ), request.words
-        cards = [card for card in page.cards if not card.question.in_scene]
-        lines = [
-            words.spans("pending.line", id=card.id, tool=words.code(card.question.tool, 60)) for card in cards[:_LISTED]
-        ]
-        total = await self._cards.count_pending() if page.next else len(cards)
+        cards, words = await self._first_for_approvers(await self._cards.pending_ids(_READ)), request.words
+        lines = [words.spans("pending.line", id=card.id, tool=words.code(card.question.tool, 60)) for card in cards]
+        total = await self._cards.count_pending() if len(cards) == _LISTED else len(cards)
         await request.show(words.listing(words.spans(heading), lines, total) if total else words.view("pending.none"))
         return cards
 
@@ -160,10 +159,21 @@ class Answers:
         """Each time, the next cards that this chat has not had. Once it has had them all, the oldest again."""
         actor, scene = self._authority.approver_in_place(request.scene, request.sender), request.scene
         here = Copy(dataclasses.replace(scene, name=""), actor.via, language=request.words.language)
-        cards = await self._list_pending(request, "pending.sending")
-        unseen = [
-            card for card in cards if all(copy.scene.key != scene.key or copy.failed for copy in card.copies.values())
-        ]
-        unseen.sort(key=lambda card: any(copy.messages for copy in card.copies.values()))
-        for card in unseen[:_LISTED] or cards[:_SENT_AGAIN]:
+        oldest = await self._list_pending(request, "pending.sending")
+        for card in await self._first_for_approvers(await self._unseen_in(scene)) or oldest[:_SENT_AGAIN]:
             await self._cards.reroute(card.id, {new_id(): here})
+
+    async def _unseen_in(self, scene: Scene) -> list[str]:
+        """Those that nobody has been shown come first."""
+        ids = await self._cards.pending_ids(_READ)
+        copies = dict(zip(ids, await asyncio.gather(*map(self._cards.copies, ids)), strict=True))
+        unseen = [each for each in ids if all(copy.scene.key != scene.key or copy.failed for copy in copies[each])]
+        return sorted(unseen, key=lambda each: any(copy.messages for copy in copies[each]))
+
+    async def _first_for_approvers(self, ids: Sequence[str]) -> list[Card]:
+        """Reads no more whole cards than it needs."""
+        found: list[Card] = []
+        while ids and (wanted := _LISTED - len(found)):
+            cards, ids = await asyncio.gather(*map(self._cards.get, ids[:wanted])), ids[wanted:]
+            found += [card for card in cards if card and card.status is Status.PENDING and not card.question.in_scene]
+        return found

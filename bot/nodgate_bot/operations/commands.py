@@ -78,7 +78,13 @@ class _Operations:
 
     def features(self) -> list[Feature]:
         commands = [
-            Command(verb, functools.partial(self._typed, verb), operation.parameters, takes_anonymous=True)
+            Command(
+                verb,
+                functools.partial(self._typed, verb),
+                operation.parameters,
+                takes_anonymous=True,
+                runs_its_text=operation.takes("text"),
+            )
             for verb, operation in OPERATIONS.items()
         ]
         members = Command("members", self._list_members, in_private=False, takes_anonymous=True)

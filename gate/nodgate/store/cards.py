@@ -15,7 +15,7 @@ from nodgate.settings import DAY_MS
 from nodgate.store.grants import LIFE_MS, describe_grant
 from nodgate.store.scripts import MISSED, Scripts, present
 
-_CARD = TypeAdapter(Card)
+_CARD, _COPIES = TypeAdapter(Card), TypeAdapter(dict[str, Copy])
 # Enough for a burst. A card that waits for a person can be read back when they answer.
 _CACHED_CARDS, _LARGEST_CACHED = 256, 8192
 
@@ -78,6 +78,15 @@ class Cards:
 
     async def count_pending(self) -> int:
         return int(await self._scripts.command("ZCARD", "pending"))
+
+    async def pending_ids(self, limit: int) -> list[str]:
+        """Oldest first."""
+        return [card_id.decode() for card_id in await self._scripts.command("ZRANGE", "pending", 0, limit - 1)]
+
+    async def copies(self, card_id: str) -> list[Copy]:
+        """Leaves the call unread, which can be a megabyte."""
+        state = await self._scripts.command("HGET", f"card:{card_id}", "state")
+        return [*_COPIES.validate_python(json.loads(state)["copies"]).values()] if state else []
 
     async def page(self, status: Status | None = None, cursor: str | None = None, limit: int = 50) -> Page:
         """Pending cards come oldest first, and any others newest first."""

@@ -40,6 +40,7 @@ class OwnCommands:
             functools.partial(self._handle, script.name),
             (Parameter(_OPTION),) if script.arguments.model_fields else (),
             is_urgent=True,
+            runs_its_text=True,
             description=clipped(script.description.partition("\n")[0], 100),
         )
 
