@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 from nodgate.gate import Reviewer
 from nodgate.judge import Judge
 from nodgate.store import StoreUnavailable, StoreUnfit
+from nodgate_bot.assistant.extra import require_extra
 from nodgate_bot.config import Config
 from nodgate_bot.errors import OperatorError
 from nodgate_bot.private_redis import PrivateRedis
@@ -36,6 +37,7 @@ async def configured_channel(
 def _reviewer(config: Config) -> Reviewer | None:
     if not config.assistant.reviewer_model:
         return None
+    require_extra()
     from nodgate_bot.assistant.thinking.reviewer import reviewer_for
 
     return reviewer_for(config)

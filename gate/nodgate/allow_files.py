@@ -7,11 +7,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-import structlog
-
 from nodgate.policy import AllowList, AllowListError, replace_server_entries
-
-log = structlog.get_logger()
 
 _RECHECK_SECONDS = 0.5
 
@@ -58,7 +54,10 @@ class AllowFiles:
         except AllowListError as error:
             # The edit may have been meant to take an entry away, so the old list cannot stand either.
             self._list = AllowList()
-            log.error("no allow-list applies until this is mended", error=str(error))
+            # Imported here, since it takes longer to load than `nodgate explain` takes to rule.
+            import structlog
+
+            structlog.get_logger().error("no allow-list applies until this is mended", error=str(error))
 
     def _read(self) -> AllowList:
         return sum((parse(_text_of(path), str(path)) for path, parse in self._parsers.items()), AllowList())

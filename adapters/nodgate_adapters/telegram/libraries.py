@@ -1,5 +1,6 @@
 """Picks the configured library, and imports only that one."""
 
+from nodgate.extras import install_command
 from nodgate_adapters.lean_imports import lean_imports
 from nodgate_adapters.telegram.binding import Binding
 from nodgate_adapters.telegram.settings import TelegramSettings
@@ -24,6 +25,6 @@ def _bind_aiogram(transport: Transport) -> Binding:
         from nodgate_adapters.telegram.aiogram_binding import AiogramBinding
     except ImportError as error:
         raise CannotConnect(
-            "telegram.library is aiogram, which is not installed. Run: pip install 'nodgate[aiogram]'"
+            f"telegram.library is aiogram, which is not installed. Run: {install_command('aiogram')}"
         ) from error
     return AiogramBinding.over(transport)

@@ -13,8 +13,8 @@ from nodgate_adapters.web.approver_routes import ApproverRoutes
 from nodgate_adapters.web.audit_routes import AuditRoutes
 from nodgate_adapters.web.call_routes import CALLS_PATH, CallRoutes
 from nodgate_adapters.web.console.app import Console
-from nodgate_adapters.web.documents import openapi_document
 from nodgate_adapters.web.framework import explain_error, new_app
+from nodgate_adapters.web.openapi import openapi_document
 from nodgate_adapters.web.settings import TokenSettings
 from nodgate_adapters.web.webhook_routes import add_webhooks
 from nodgate_adapters.web.wire import Rejected, reply

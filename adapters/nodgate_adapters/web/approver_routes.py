@@ -13,7 +13,8 @@ from nodgate.store.audit import event
 from nodgate.store.switches import INSTANCE, Switch
 from nodgate_adapters.web.access import Admit, readers_only
 from nodgate_adapters.web.bodies import AllowListBody, Body, SettleBody, SwitchesBody
-from nodgate_adapters.web.documents import card_document, takes
+from nodgate_adapters.web.documents import card_document
+from nodgate_adapters.web.openapi import takes
 from nodgate_adapters.web.wire import ENGLISH, Limit, Rejected, read_body, reply
 from nodgate_channel.authority import NotAllowed
 from nodgate_channel.channel import Channel

@@ -10,7 +10,8 @@ from nodgate.scene import Scene, SceneKind, Sender, Trust
 from nodgate.store.calls import CallConflict, Reported
 from nodgate_adapters.web.access import Access, Bearer
 from nodgate_adapters.web.bodies import CallBody, ResultBody
-from nodgate_adapters.web.documents import ruling_document, takes, verdict_document
+from nodgate_adapters.web.documents import ruling_document, verdict_document
+from nodgate_adapters.web.openapi import takes
 from nodgate_adapters.web.wire import Rejected, read_body, reply
 from nodgate_channel.channel import Channel
 

@@ -2,10 +2,11 @@
 
 from importlib.util import find_spec
 
+from nodgate.extras import install_command
 from nodgate_bot.errors import OperatorError
 
 _LIBRARIES = ("pydantic_ai", "cronsim", "markdown_it", "prompt_toolkit", "mcp", "psutil", "ruamel")
-INSTALL = "pip install 'nodgate[assistant]'"
+INSTALL = install_command("assistant")
 
 
 def is_installed() -> bool:

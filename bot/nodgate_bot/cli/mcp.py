@@ -12,6 +12,7 @@ import click
 import uvloop
 
 from nodgate.client import Client
+from nodgate.extras import install_command
 from nodgate.integrations.mcp import naming
 from nodgate.integrations.mcp.proxy import serve
 from nodgate.integrations.mcp.relay import Terms
@@ -113,7 +114,7 @@ def _gate() -> Client:
 
 def _http_server(url: str, headers: dict[str, str]) -> Server:
     if not find_spec("mcp_types"):
-        raise OperatorError("--url needs version 2 of the MCP SDK. Install it with: pip install 'nodgate[mcp]'")
+        raise OperatorError(f"--url needs version 2 of the MCP SDK. Install it with: {install_command('mcp')}")
     from nodgate.integrations.mcp.http_server import HttpServer
 
     return HttpServer(url, headers)
