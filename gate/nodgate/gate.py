@@ -153,6 +153,8 @@ class Gate:
         return masked if len(masked) <= _LONGEST_WORDS else f"{masked[:_LONGEST_WORDS]}…"
 
     def _conclude_alone(self, case: Case) -> Outcome:
+        if case.ruling.error:
+            log.error("the policy failed, and denied the call", tool=case.call.tool, exc_info=case.ruling.error)
         is_safe = case.ruling.risk is Risk.READ_ONLY and case.ruling.action is Action.ALLOW
         replayed = self._recent.is_repeat(case.ticket)
         outcome = Outcome("allow" if is_safe else "deny", str(case.ruling.reason), replayed=replayed)

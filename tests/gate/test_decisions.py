@@ -4,9 +4,11 @@ import asyncio
 import json
 from dataclasses import replace
 from types import MappingProxyType
+from unittest.mock import Mock
 
 import pytest
 
+from nodgate import gate
 from nodgate.call import Category, PermissionMode, Risk
 from nodgate.card import Answer, Result, Route
 from nodgate.policy import Action
@@ -107,6 +109,12 @@ async def test_a_card_never_shows_other_arguments_than_were_fingerprinted(rig, s
     asyncio.get_running_loop().call_soon(asked.arguments.clear)
     assert await rig.reason(asked) == reason
     assert all(card.question.arguments == {"n": "x"} for card in (await rig.store.cards.page()).cards)
+
+
+async def test_a_failing_rule_denies_and_the_log_says_why(rig, monkeypatch):
+    monkeypatch.setattr(gate, "log", log := Mock())
+    assert await rig.reason(call("x" * 2000)) == Reason.GATE_ERROR
+    assert "too long to judge" in str(log.error.call_args.kwargs["exc_info"])
 
 
 async def test_a_failing_router_denies(rigs):

@@ -40,8 +40,8 @@ class Policy:
     def rule(self, call: Call, allow_list: AllowList = _NO_LIST) -> Ruling:
         try:
             return self._rule(call, allow_list)
-        except Exception:
-            return Ruling(Risk.FORBIDDEN, None, Action.DENY, (rules.FAILED,), "", Reason.GATE_ERROR)
+        except Exception as error:
+            return Ruling(Risk.FORBIDDEN, None, Action.DENY, (rules.FAILED,), "", Reason.GATE_ERROR, error=error)
 
     def _rule(self, call: Call, allow_list: AllowList) -> Ruling:
         if len(call.tool) > _LONGEST_TOOL_NAME:

@@ -1,10 +1,10 @@
 """What the policy says about a call, and why."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
 from nodgate.call import Category, Risk
+from nodgate.record import record
 from nodgate.verdict import Reason
 
 
@@ -21,8 +21,7 @@ class Rule(NamedTuple):
     why: str
 
 
-# Not frozen, which would make each call pay for slower assignments.
-@dataclass(slots=True)
+@record
 class Ruling:
     risk: Risk
     category: Category | None
@@ -34,3 +33,5 @@ class Ruling:
     reason: Reason | None = None
     # Set when a grant or the reviewer may stand in for the confirmation: the allow-list entry for just this call.
     entry: str | None = None
+    # What a rule raised, for the log.
+    error: Exception | None = None

@@ -12,6 +12,7 @@ from nodgate.policy.shell import rough, tree, words
 from nodgate.policy.shell.command import GROUP_PIPE, Command
 
 MAX_DEPTH = 16
+_MOST_LINES_APART = 2000
 
 _SIMPLE = {"command", "declaration_command", "unset_command", "variable_assignment", "variable_assignments"}
 _SUBSTITUTIONS = {"command_substitution", "process_substitution"}
@@ -43,10 +44,25 @@ def commands(text: str, reading: Reading) -> Iterator[Command]:
         text = _CONTROL_CHARACTER.sub(" ", text)
     walk = _Walk(_LEADING_BACKSLASH.sub("\n ", text).encode(), reading)
     failure = walk.whole_text()
+    if failure is rules.UNREADABLE and (by_line := _line_by_line(text, reading)) is not None:
+        failure, walk.found = None, by_line
     reading.add(failure)
     yield from walk.found
     if failure:
         yield from rough.commands(text, reading)
+
+
+def _line_by_line(text: str, reading: Reading) -> list[Command] | None:
+    """After a pipeline of three, the grammar can take the next line for more arguments."""
+    # Lines that each parse alone mean the same apart, unless one runs on into the next.
+    if not 0 < text.count("\n") <= _MOST_LINES_APART or "<<" in text or "\\\n" in text:
+        return None
+    found = []
+    for line in text.split("\n"):
+        if (walk := _Walk(line.encode(), reading)).whole_text():
+            return None
+        found += walk.found
+    return found
 
 
 class _Walk:
