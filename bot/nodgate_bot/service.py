@@ -40,10 +40,7 @@ if TYPE_CHECKING:
 
 log = structlog.get_logger()
 
-_ADD_A_BOT = (
-    "To get cards in chat, make a bot with @BotFather or in Discord's developer portal, put its token in .env as\n"
-    "TELEGRAM_BOT_TOKEN=... or DISCORD_BOT_TOKEN=..., and start again."
-)
+_ADD_A_BOT = "To get cards in chat, run `nodgate init` or set TELEGRAM_BOT_TOKEN or DISCORD_BOT_TOKEN, and start again."
 
 
 async def serve(

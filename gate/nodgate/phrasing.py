@@ -39,8 +39,8 @@ _HINTS: dict[str, str] = {
 }
 _CARD_LEFT_HINT = "A card was left for the approvers. Once it is approved, the next identical call runs."
 _UNREACHED_HINT = (
-    "The card reached nobody. Check owners and im_approval.approver_ids, and that each of them has started "
-    "the bot's private chat and not blocked it."
+    "The card reached nobody in chat. With no bot yet, run `nodgate init`. With one, `nodgate doctor` says why: "
+    "check owners and im_approval.approver_ids, and that each of them has started the bot and not blocked it."
 )
 
 

@@ -138,7 +138,7 @@ def _is_skipped(tool: str, servers: Sequence[str]) -> bool:
 def _client(options: HookOptions) -> Client:
     if not options.token_file:
         return Client(options.url)
-    with open(options.token_file, encoding="utf-8") as file:  # noqa: PTH123
+    with open(options.token_file, encoding="utf-8-sig") as file:  # noqa: PTH123
         if not (token := file.read().strip()):
             raise ValueError(f"the token file {options.token_file} is empty")
     return Client(options.url, token)

@@ -26,6 +26,7 @@ def whole(card: Json) -> Iterator[str]:
     yield from labelled(
         [
             ("Card", f"{card['id']} ({card['kind']}, {card['status']})"),
+            ("Warning", card["reopened_ms"] and "Asked again after a fault in the store. It may have run already."),
             ("Tool", card["tool"] + (f" ({card['category']})" if card["category"] else "")),
             ("Held for", "; ".join(card["why"])),
             ("Caller", card["caller"]),

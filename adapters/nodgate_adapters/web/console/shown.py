@@ -9,7 +9,7 @@ from nodgate_channel.view import View
 from nodgate_channel.visible import lay_out, visible
 from nodgate_channel.words import Words
 
-_CHANGING = ("id", "status", "quorum", "votes", "settlement", "result", "deliveries")
+_CHANGING = ("id", "status", "quorum", "votes", "settlement", "result", "deliveries", "reopened_ms")
 
 
 def made_visible(value: Any) -> Any:
@@ -31,7 +31,7 @@ def shown_card(card: Card, words: Words, *, with_call: bool) -> dict[str, Any]:
     state: dict[str, Any] = made_visible({name: document.pop(name) for name in _CHANGING})
     state["ending"] = None if card.status is Status.PENDING else View(tuple(decided(card, words))).text
     doubt = words.text("card.reopened" if card.status is Status.PENDING else "result.forgotten")
-    state |= {"reopened_ms": card.reopened_ms, "doubt": doubt if card.reopened_ms else None}
+    state["doubt"] = doubt if card.reopened_ms else None
     return state | {"call": _call(card.question, document)} if with_call else state
 
 
