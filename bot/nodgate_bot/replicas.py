@@ -1,4 +1,4 @@
-"""How many services are live on one Redis."""
+"""How many programs that serve the bots are live on one Redis: services, terminals and mounts."""
 
 import asyncio
 import contextlib
@@ -13,15 +13,17 @@ from nodgate.tasks import Tasks
 _LIFE_MS, _RENEW_SECONDS = 10_000, 3
 
 
-async def count_replicas(store: Store, state_dir: Path) -> int:
+async def count_replicas(store: Store, state_dir: Path | None) -> int:
     """Counts this one in, for a while. Raises StoreUnavailable."""
     if not store.scripts.replica:
         return 1
-    return int(await store.scripts.run("replicas", {"name": _name(state_dir), "life_ms": _LIFE_MS}))
+    return int(await store.scripts.run("replicas", {"name": _name(store, state_dir), "life_ms": _LIFE_MS}))
 
 
 @contextlib.asynccontextmanager
-async def counted(store: Store, state_dir: Path) -> AsyncIterator[None]:
+async def counted(store: Store, state_dir: Path | None = None) -> AsyncIterator[None]:
+    """`state_dir` is for a program that holds that folder's lock."""
+
     async def renew() -> None:
         while True:
             await persistently(lambda: count_replicas(store, state_dir))
@@ -30,13 +32,17 @@ async def counted(store: Store, state_dir: Path) -> AsyncIterator[None]:
     if not store.scripts.replica:
         yield
         return
-    async with Tasks() as own:
-        own.spawn(renew())
-        yield
-    with contextlib.suppress(StoreUnavailable, TimeoutError):
-        await asyncio.wait_for(store.scripts.command("ZREM", "replicas", _name(state_dir)), 0.5)
+    try:
+        async with Tasks() as own:
+            own.spawn(renew())
+            yield
+    finally:
+        with contextlib.suppress(StoreUnavailable, TimeoutError):
+            await asyncio.wait_for(store.scripts.command("ZREM", "replicas", _name(store, state_dir)), 0.5)
 
 
-def _name(state_dir: Path) -> str:
-    """The same after a crash, so that a service does not count its earlier self."""
+def _name(store: Store, state_dir: Path | None) -> str:
+    """A service's is the same after a crash, so that it does not count its earlier self."""
+    if not state_dir:
+        return store.scripts.replica
     return hashlib.sha256(repr((socket.gethostname(), state_dir)).encode()).hexdigest()[:16]

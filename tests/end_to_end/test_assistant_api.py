@@ -1,12 +1,16 @@
 """`/v1/send` and `/v1/chat/completions`, the second through OpenAI's own client."""
 
 import asyncio
+import json
+import subprocess
 
 import aiohttp
 import openai
 import pytest
 import pytest_asyncio
 
+from nodgate.locations import DEFAULT_URL
+from tests.docs.pages import blocks
 from tests.loopback.model import API_KEY, Model, calls, fails, hangs, says
 from tests.loopback.platform import eventually
 from tests.loopback.service import AGENT_TOKEN, Service
@@ -15,6 +19,7 @@ from tests.loopback.telegram import Telegram
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
+MANUAL = ["docs/assistant.md"]
 CHAT_TOKEN = "chat-token-0123456789"
 HELLO = [{"role": "user", "content": "hello"}]
 
@@ -132,6 +137,63 @@ async def test_send_is_confirmed_in_the_console_alone_and_keeps_a_task_that_nobo
     await service.aio.settle((await service.aio.next_card())["id"])
     assert (await sending)["text"] == "Written."
     assert (await service.aio.request("POST", "/v1/send", again, CHAT_TOKEN))[0] == 404
+
+
+async def test_a_completion_with_a_key_keeps_its_card_when_the_caller_hangs_up(running):
+    service, model, client, _ = running
+    (service.home / "workspace").mkdir(exist_ok=True)
+    (file := service.home / "workspace/dear.txt").write_text("Overwriting this unread is dangerous.")
+    model.will(write("dear.txt"), "Written.")
+
+    def complete():
+        return client.chat.completions.create(model="any", messages=HELLO, extra_headers={"Idempotency-Key": "one"})
+
+    asking, card = asyncio.create_task(complete()), await service.aio.next_card()
+    asking.cancel()
+    await asyncio.wait([asking])
+    await service.aio.settle(card["id"])
+    assert ((await complete()).choices[0].message.content, file.read_text()) == ("Written.", "hello")
+
+
+async def test_a_send_with_a_key_takes_its_turn_up_after_a_kill(tmp_path):
+    headers = {"Authorization": f"Bearer {CHAT_TOKEN}", "Idempotency-Key": "one"}
+    async with Model() as model, aiohttp.ClientSession(headers=headers) as session:
+        service = Service(tmp_path, assistant=model.settings(), tool_hard_gate={"dangerous_tools": ["write_file"]})
+        service.configure(api={"tokens": {"app": {"token": CHAT_TOKEN, "scopes": ["chat"]}}})
+
+        async def post():
+            async with session.post(f"{service.url}/v1/send", json={"text": "write"}) as got:
+                return await got.text()
+
+        model.will(write("once.txt"), "Written.")
+        try:
+            await service.aio.start()
+            asking, card = asyncio.create_task(post()), await service.aio.next_card()
+            await service.aio.kill()
+            await asyncio.gather(asking, return_exceptions=True)
+            await service.aio.start()
+            await service.aio.settle(card["id"])
+            assert "Written." in await post()
+            (tmp_path / "workspace/once.txt").unlink()
+            assert "Written." in await post()
+        finally:
+            service.kill()
+    assert (len(model.requests), list(tmp_path.rglob("once.txt"))) == (2, [])
+
+
+async def test_the_manuals_examples(running):
+    service, model, *_ = running
+    *_, request = blocks("sh", pages=MANUAL)
+    (reply,), (program,) = blocks("json", pages=MANUAL), blocks("python", pages=MANUAL)
+    shown = json.loads(reply.text)
+    model.will(says(shown["text"], usage=tuple(shown["usage"].values())))
+    command = ["sh", "-c", request.text.replace(DEFAULT_URL, service.url)]
+    output = await asyncio.to_thread(subprocess.check_output, command, env=service.env | {"TOKEN": CHAT_TOKEN})
+    assert json.loads(output) | {"turn_id": shown["turn_id"]} == shown
+    names = {"openai": openai, "token": CHAT_TOKEN}
+    await asyncio.to_thread(exec, program.text.replace(DEFAULT_URL, service.url), names)
+    names["client"].close()
+    assert model.requests[-1].prompt == "Hello"
 
 
 async def test_sends_to_one_conversation_take_turns_and_the_sixth_to_wait_is_refused(running):

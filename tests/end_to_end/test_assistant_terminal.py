@@ -5,6 +5,9 @@ import subprocess
 
 import pytest
 
+from nodgate.settings import AuditSettings
+from nodgate.store import open_store
+from nodgate_bot.replicas import count_replicas
 from nodgate_bot.state_folder import StateFolder
 from tests.loopback.model import Model, calls
 from tests.loopback.service import NODGATE, Service
@@ -59,17 +62,21 @@ async def test_confirmations_are_answered_there_and_shift_tab_switches_the_mode(
     assert sorted(path.name for path in tmp_path.rglob("*.txt")) == ["one.txt", "three.txt"]
 
 
-async def test_beside_a_bot_a_dangerous_call_is_the_approvers_to_answer(tmp_path, model):
-    async with Telegram() as telegram:
+async def test_beside_a_bot_it_is_a_replica_and_a_dangerous_call_is_the_approvers(tmp_path, model, redis_server):
+    async with Telegram() as telegram, open_store(redis_server.url, AuditSettings()) as store:
         dangerous = {"dangerous_tools": ["write_file"]}
         service = Service(tmp_path, assistant=model.settings(), tool_hard_gate=dangerous, **settings_for(telegram))
+        service.configure(redis={"url": redis_server.url})
         model.will(write("one.txt"), "Wrote one.")
         with chat_in(service) as terminal:
             await terminal.aio.answer("single-confirm>", "/pending")
-            await terminal.aio.answer("(?s)private chat.*single-confirm>", "write one")
+            await terminal.aio.answer("(?s)private chat.*single-confirm>", "/new")
+            await terminal.aio.answer("(?s)new conversation.*single-confirm>", "write one")
             card = await telegram.card(telegram.approver, "write_file")
             await telegram.press(telegram.approver, card, "Approve")
             await terminal.aio.expect(r"Wrote one\.")
+            # As a service with the same configuration would count.
+            assert await count_replicas(store, tmp_path / ".nodgate/state") == 2
         assert id_of(card) not in terminal.transcript
 
 

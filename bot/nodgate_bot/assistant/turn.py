@@ -9,8 +9,6 @@ from nodgate.call import Category, FileFact, PermissionMode, Risk
 from nodgate.scene import Scene, Sender, Trust
 from nodgate_channel.groups import Group
 
-CHANGE_DRAFT = "change_draft"
-
 
 class Image(NamedTuple):
     media_type: str
@@ -47,11 +45,15 @@ class Turn:
     unattended: bool = False
     # An owner's private chat, or the terminal.
     interactive: bool = False
+    # Its caller chose its id, and after a broken connection asks again by it.
+    may_be_asked_again: bool = False
     # Given by a caller that keeps its own history. The scene's is then neither read nor written.
     earlier: Sequence[tuple[Literal["system", "user", "assistant"], str]] | None = None
 
     # From here on, what the turn has done so far. A sub-agent shares it.
     tainted: bool = False
+    # The history that it sees has a turn that was tainted. Kept apart, so that this ends when that turn leaves it.
+    inherits_taint: bool = False
     # Set as its first call that is not read-only goes to the gate. From then on it cannot be started over.
     has_acted: bool = False
     # While above 0 it waits for a person, and that time does not count.
@@ -59,6 +61,15 @@ class Turn:
     skill: str | None = None
     files_read: set[str] = field(default_factory=set)
     files_created: set[str] = field(default_factory=set)
+
+    @property
+    def sees_outside_content(self) -> bool:
+        return self.tainted or self.inherits_taint
+
+
+def place_of(scene: Scene) -> str:
+    """Where one turn runs at a time. Each thread, topic and channel is a conversation of its own."""
+    return f"{scene.key}:{scene.thread_id or ''}"
 
 
 class Ending(StrEnum):
@@ -102,6 +113,9 @@ class Thinker(Protocol):
         """
 
     async def abandon(self, turn: Turn) -> None: ...
+
+    async def start_anew(self, scene: Scene) -> None:
+        """Later turns see none of the scene's history so far. Raises StoreUnavailable."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ from nodgate_bot.config import Config
 from nodgate_bot.replicas import count_replicas
 from nodgate_bot.restarting import Restart
 from nodgate_bot.self_change import recovery, writing
-from nodgate_bot.self_change.change import Change, Code, Refused, Status
+from nodgate_bot.self_change.change import Change, Code, Refused, Status, write_failed
 from nodgate_bot.self_change.health import Health
 from nodgate_bot.self_change.staging import Staging
 from nodgate_channel.channel import Channel
@@ -49,14 +49,14 @@ class Applier:
             status = Status.EXPIRED if refusal.reason == Code.TOO_OLD else Status.REJECTED
             return self.staging.end(change, status, refusal)
         self.health.note_before(change)
-        self.staging.mark_for_recovery(change)
-        self.staging.advance(change, Status.APPLYING)
         try:
+            self.staging.mark_for_recovery(change)
+            self.staging.advance(change, Status.APPLYING)
             await asyncio.to_thread(writing.write, self.staging, change)
+            self.staging.advance(change, Status.VERIFYING)
         except (Refused, OSError) as error:
-            why = error if isinstance(error, Refused) else Refused(Code.WRITE_FAILED, str(error))
+            why = error if isinstance(error, Refused) else write_failed(error)
             return recovery.undo_half_applied(self.staging, change, why)
-        self.staging.advance(change, Status.VERIFYING)
         return await self._take_effect(change)
 
     async def verify(self, change: Change, *, reload: bool) -> None:

@@ -9,7 +9,7 @@ from nodgate.store.calls import CallConflict
 from nodgate.tasks import Tasks
 from nodgate.verdict import Reason, Verdict
 from nodgate_bot.self_change.applying import Applier
-from nodgate_bot.self_change.change import BEFORE_ITS_CARD, Change, Code, Refused, Status
+from nodgate_bot.self_change.change import BEFORE_ITS_CARD, Change, Code, Refused, Status, write_failed
 
 CHANGE_APPLY = "change_apply"
 
@@ -44,8 +44,7 @@ class Asker:
             self._follow(change)
 
     async def ask(self, change: Change) -> None:
-        """Returns once the card is made. Raises Refused if the gate makes none."""
-        self._staging.advance(change, Status.PENDING)
+        """For a pending change. Returns once the card is made. Raises Refused if the gate makes none."""
         raised = asyncio.get_running_loop().create_future()
         following = self._follow(change, raised)
         await asyncio.wait([raised, following], return_when=asyncio.FIRST_COMPLETED)
@@ -71,7 +70,10 @@ class Asker:
 
     async def _see_through(self, change: Change, raised: asyncio.Future[None] | None) -> None:
         if change.status is Status.PENDING:
-            await self._await_answer(change, raised)
+            try:
+                await self._await_answer(change, raised)
+            except OSError as error:
+                await self._give_up(change, write_failed(error))
         if change.is_open:
             async with self._applying:
                 if change.status is Status.APPROVED:
@@ -86,9 +88,8 @@ class Asker:
         try:
             verdict = await self._verdict(change, raised)
         except (Refused, CallConflict):
-            await persistently(lambda: self._gate.withdraw(change.caller, change.call_id))
             why = Refused(Code.HASH_MISMATCH, "it is no longer the change that people were asked about")
-            return self._staging.end(change, Status.REJECTED, why)
+            return await self._give_up(change, why)
         card = await persistently(lambda: self._gate.store.cards.get(change.card_id or ""))
         settlement = card and card.settlement
         # An allow is repeated only briefly. That this record is still pending shows that nothing ran.
@@ -99,6 +100,10 @@ class Asker:
         lapsed = status is Status.EXPIRED and settlement
         actor_id = settlement.actor.id if settlement else None
         return self._staging.advance(change, status, Code.TOO_OLD if lapsed else verdict.reason, actor_id)
+
+    async def _give_up(self, change: Change, why: Refused) -> None:
+        await persistently(lambda: self._gate.withdraw(change.caller, change.call_id))
+        self._staging.end(change, Status.REJECTED, why)
 
     async def _verdict(self, change: Change, raised: asyncio.Future[None] | None) -> Verdict:
         call = call_for(change, self._staging.diff(change))

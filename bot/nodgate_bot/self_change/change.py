@@ -34,7 +34,6 @@ _OPEN = (*BEFORE_ITS_CARD, Status.PENDING, Status.APPROVED, Status.APPLYING, Sta
 
 
 class Code(StrEnum):
-    FORBIDDEN = "change_draft_forbidden"
     INVALID = "change_invalid"
     PATH_REFUSED = "change_path_refused"
     SECURITY_SETTING = "change_security_setting"
@@ -57,6 +56,10 @@ class Refused(Exception):
     def __init__(self, reason: str, detail: str) -> None:
         super().__init__(f"{reason}: {detail}")
         self.reason, self.detail = reason, detail
+
+
+def write_failed(error: OSError) -> Refused:
+    return Refused(Code.WRITE_FAILED, str(error))
 
 
 def digest(content: bytes | None) -> str | None:
@@ -87,10 +90,13 @@ class File(BaseModel):
         return "created" if self.before is None else "deleted" if self.after is None else "changed"
 
 
+StageName = Literal["static", "load", "tests"]
+
+
 class Stage(BaseModel):
     """One part of the trial."""
 
-    name: Literal["static", "load", "tests"]
+    name: StageName
     verdict: Literal["passed", "failed", "skipped"]
     why: str = ""
 

@@ -8,14 +8,14 @@ from nodgate.call import Risk
 from nodgate.card import new_id
 from nodgate.scene import Sender
 from nodgate.store import StoreUnavailable
-from nodgate.store.audit import event
 from nodgate.verdict import Reason
+from nodgate_bot.assistant.drafts import CHANGE_DRAFT, DRAFT_FORBIDDEN, audit_refusal
 from nodgate_bot.assistant.tools.offers import Offer, typed_tool
 from nodgate_bot.assistant.tools.toolbox import Tools
-from nodgate_bot.assistant.turn import CHANGE_DRAFT, Intent, ToolRefused, Turn
+from nodgate_bot.assistant.turn import Intent, ToolRefused, Turn
 from nodgate_bot.self_change.applying import Applier
 from nodgate_bot.self_change.asking import Asker
-from nodgate_bot.self_change.change import Change, Code, Refused, Status, digest
+from nodgate_bot.self_change.change import Change, Code, Refused, Status, digest, write_failed
 from nodgate_bot.self_change.inspection import FORBIDDEN_IMPORTS
 from nodgate_bot.self_change.preview import diff_of, impact_of
 from nodgate_bot.self_change.proposal import Edit, Proposal, edits_of
@@ -64,8 +64,7 @@ class Drafting:
             async with self._one_at_a_time:
                 change = await self._draft(turn, proposal)
         except Refused as refusal:
-            audited = event("self_change", "refused", refusal.reason, scene=turn.scene, routine=True)
-            self._channel.store.audit.add(audited | {"actor_id": turn.caller})
+            audit_refusal(self._channel.store.audit, turn, refusal.reason)
             raise ToolRefused(self._channel.gate.masker.text(f"No card was raised. {refusal}")) from None
         except StoreUnavailable:
             raise ToolRefused(f"No card was raised. {Reason.STORE_UNAVAILABLE}: Redis did not answer.") from None
@@ -82,10 +81,14 @@ class Drafting:
                 return waiting
         await self._applier.require_possible(change)
         await self._make_room(change, proposal.change_id, sum(len(edit.new or b"") for edit in edits) + len(diff))
-        self._staging.advance(change, Status.DRAFT)
         try:
+            self._staging.advance(change, Status.DRAFT)
             await asyncio.to_thread(self._staging.stage, change, [edit.new for edit in edits], diff)
             await self._try(change, edits)
+            self._staging.advance(change, Status.PENDING)
+        except OSError as error:
+            self._staging.end(change, Status.TRIAL_FAILED, why := write_failed(error))
+            raise why from None
         except BaseException as error:
             reason = error.reason if isinstance(error, Refused) else Code.INTERRUPTED
             self._staging.advance(change, Status.TRIAL_FAILED, reason)
@@ -95,7 +98,7 @@ class Drafting:
 
     def _compose(self, turn: Turn, proposal: Proposal) -> tuple[Change, list[Edit], str]:
         if not (author := self._author(turn)):
-            raise Refused(Code.FORBIDDEN, "only an owner or an approver may ask for that")
+            raise Refused(DRAFT_FORBIDDEN, "only an owner or an approver may ask for that")
         masker, config_revision = self._channel.gate.masker, digest(config_text(self._config))
         edits = edits_of(proposal, self._config, masker)
         diff = diff_of(edits, masker)
@@ -134,7 +137,7 @@ class Drafting:
     def _revised(self, change: Change) -> Change:
         earlier = self._staging.changes.get(change.id)
         if earlier and earlier.caller != change.caller:
-            raise Refused(Code.FORBIDDEN, "only its author revises a draft")
+            raise Refused(DRAFT_FORBIDDEN, "only its author revises a draft")
         if not (earlier and earlier.status in (Status.PENDING, Status.TRIAL_FAILED)):
             raise Refused(Code.INVALID, "there is no such draft to revise: leave change_id out")
         return earlier

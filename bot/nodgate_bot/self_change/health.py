@@ -1,9 +1,9 @@
 """Whether the service works with the files as they are now."""
 
 import asyncio
-import concurrent.futures
-import threading
 from typing import TYPE_CHECKING
+
+from anyio import to_thread
 
 from nodgate_bot.self_change import recovery
 from nodgate_bot.self_change.change import Change
@@ -52,20 +52,18 @@ class Health:
 
     async def _read_aside(self, tools: "Tools") -> "Extensions":
         """Presses are answered meanwhile. Not on an executor, which waits for its threads before the process ends."""
-        loaded = concurrent.futures.Future["Extensions"]()
-        loaded.set_running_or_notify_cancel()
 
-        def read() -> None:
+        def read() -> "Extensions":
             try:
-                loaded.set_result(tools.read_extensions())
+                return tools.read_extensions()
             except BaseException as error:
-                loaded.set_exception(RuntimeError(type(error).__name__))
+                raise RuntimeError(type(error).__name__) from None
 
-        threading.Thread(target=read, name="extensions", daemon=True).start()
         try:
-            return await asyncio.wrap_future(loaded)
-        finally:
-            self.is_stuck |= not loaded.done()
+            return await to_thread.run_sync(read, abandon_on_cancel=True)
+        except asyncio.CancelledError:
+            self.is_stuck = True
+            raise
 
     async def _missing(self, change: Change) -> str:
         for platform, bot in self._channel.bots.items():

@@ -18,6 +18,7 @@ _FIRST_ITEM = re.compile(r"^( *)[^\s#-][^\n]*:(?: *#.*)? *\n(?: *(?:#.*)?\n)*\1(
 
 def patched(text: str, values: Mapping[str, Any]) -> str:
     """`values` goes by dotted path. Raises Refused."""
+    line_end, text = "\r\n" if "\r\n" in text else "\n", text.replace("\r\n", "\n")
     yaml, written = _in_the_style_of(text), io.StringIO()
     try:
         document = yaml.load(text)
@@ -30,12 +31,13 @@ def patched(text: str, values: Mapping[str, Any]) -> str:
     for path, value in values.items():
         _set(document, path, value)
     yaml.dump(document, written)
-    return written.getvalue()
+    return written.getvalue().replace("\n", line_end)
 
 
 def _in_the_style_of(text: str) -> YAML:
     yaml, key, item = YAML(), _NESTED_KEY.search(text), _FIRST_ITEM.search(text)
     yaml.preserve_quotes, yaml.width = True, 2**20
+    yaml.explicit_start = text.startswith("---")
     offset = len(item[2]) if item else 0
     yaml.indent(mapping=len(key[1]) if key else 2, sequence=offset + 2, offset=offset)
     return yaml
@@ -46,6 +48,11 @@ def _set(section: Any, path: str, value: Any) -> None:
     if not isinstance(section, dict):
         raise Refused(Code.INVALID, f"the file has one value where {name} would go: set its whole section")
     key = to_camel(name) if to_camel(name) in section else name
+    if not rest and isinstance(value, dict) and isinstance(section.get(key), dict):
+        # Replacing the section would drop its comments, and those that follow it.
+        for inner, each in value.items():
+            _set(section[key], inner, each)
+        return
     if not rest:
         section[key] = value
         return

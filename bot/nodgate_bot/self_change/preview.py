@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from nodgate.masking import Masker
-from nodgate_bot.self_change.change import Code, Refused, is_script
+from nodgate_bot.self_change.change import Code, Refused
 from nodgate_bot.self_change.proposal import Edit
 from nodgate_channel.visible import visible
 
@@ -14,11 +14,12 @@ from nodgate_channel.visible import visible
 def impact_of(edits: Sequence[Edit]) -> Literal["none", "reload", "restart"]:
     if any(edit.file.is_config for edit in edits):
         return "restart"
-    is_loaded = (
-        is_script(path) or path == "AGENTS.md" or PurePosixPath(path).match("skills/*/SKILL.md")
-        for path in (edit.file.path for edit in edits)
-    )
-    return "reload" if any(is_loaded) else "none"
+    return "reload" if any(_is_read_at_load(PurePosixPath(edit.file.path)) for edit in edits) else "none"
+
+
+def _is_read_at_load(path: PurePosixPath) -> bool:
+    """A script's top level may read any file beside it."""
+    return path.match("skills/*/SKILL.md") if path.parts[0] == "skills" else path.parts[1:2] != ("tests",)
 
 
 def diff_of(edits: Sequence[Edit], masker: Masker) -> str:

@@ -21,8 +21,12 @@ START_SECONDS = 20.0
 def begin_undoing(staging: Staging, change: Change, why: Refused) -> None:
     """Leaves it `verifying`, now with the old files, or else `failed`."""
     change.is_being_undone, change.has_had_start, change.detail = True, False, why.detail
-    staging.advance(change, Status.VERIFYING, why.reason)
-    _restores(staging, change)
+    try:
+        staging.advance(change, Status.VERIFYING, why.reason)
+    except OSError as error:
+        give_up(staging, change, str(error))
+    else:
+        _restores(staging, change)
 
 
 def undo_half_applied(staging: Staging, change: Change, why: Refused) -> None:

@@ -25,9 +25,7 @@ class Reporter:
     async def keep_up(self) -> None:
         while True:
             await self._staging.has_news.wait()
-            # A full disk must not end the reports for good.
-            with contextlib.suppress(OSError):
-                await self.catch_up()
+            await self.catch_up()
 
     async def catch_up(self) -> None:
         self._staging.has_news.clear()
@@ -48,14 +46,17 @@ class Reporter:
             change.is_told = True
             self._save(change)
             if self._is_current(change) and not change.needs_handling:
-                self._staging.drop_contents(change)
+                with contextlib.suppress(OSError):
+                    self._staging.keep_only_record(change)
 
     def _is_current(self, change: Change) -> bool:
         return self._staging.changes.get(change.id) is change
 
     def _save(self, change: Change) -> None:
+        """People must hear of a change that a full disk has ended."""
         if self._is_current(change):
-            self._staging.save(change)
+            with contextlib.suppress(OSError):
+                self._staging.save(change)
 
     async def _audit(self, change: Change, step: Step) -> None:
         files = "\n".join(f"{file.path} {file.before or '-'} {file.after or '-'}" for file in change.files)

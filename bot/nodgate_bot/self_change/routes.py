@@ -92,7 +92,7 @@ class _Routes:
         if not (change.needs_handling and change.is_told):
             raise Rejected(409, "change_not_failed", "This change has nothing to be handled.")
         self._staging.advance(change, Status.FAILED, Code.HANDLED, actor.id)
-        self._staging.drop_contents(change)
+        self._staging.keep_only_record(change)
         return reply(self._document(change))
 
     def _change(self, change_id: str) -> Change:

@@ -45,17 +45,23 @@ class Staging:
 
     def stage(self, change: Change, contents: Sequence[bytes | None], diff: str) -> None:
         """Blocks. It takes the place of an earlier revision's."""
-        self.drop_contents(change)
+        self._drop_contents(change)
         self._write(change, "diff", diff.encode())
         for file, content in zip(change.files, contents, strict=True):
             if content is not None:
                 self.keep(change, "new", file, content)
 
     def advance(self, change: Change, status: Status, reason: str | None = None, actor_id: str | None = None) -> None:
+        """Raises OSError only for a step that leads on. An ending that is not stored is reached again at a start."""
         change.steps.append(Step(status=status, at=time.time(), hash=change.hash, reason=reason, actor_id=actor_id))
         self.changes[change.id] = change
         self.has_news.set()
-        self.save(change)
+        try:
+            self.save(change)
+        except OSError as error:
+            if change.is_open:
+                raise
+            log.error("The end of change %s could not be stored: %s", change.id, error)
 
     def end(self, change: Change, status: Status, why: Refused) -> None:
         change.detail = why.detail
@@ -83,21 +89,26 @@ class Staging:
         others = (folder for folder in self.folder.glob("*") if folder.name != but_for)
         return sum(path.lstat().st_size for folder in others for path in folder.rglob("*") if path.is_file())
 
-    def drop_contents(self, change: Change) -> None:
-        # The snapshot goes last: while it is there, the next start comes back to this change.
-        for name in ("diff", "new", SNAPSHOT):
-            remove(self.folder / change.id / name)
+    def keep_only_record(self, change: Change) -> None:
+        """Of one that has ended. Until the record on the disk says so too, a start needs the rest."""
+        self.save(change)
+        self._drop_contents(change)
 
     def prune(self) -> None:
         """Not while a change is being drafted."""
         for change in list(self.changes.values()):
             if change.is_told and not change.needs_handling:
-                self.drop_contents(change)
+                self.keep_only_record(change)
                 if change.idle_seconds > _KEEP_SECONDS:
                     remove(self.folder / self.changes.pop(change.id).id)
         for entry in self.folder.glob("*"):
             if not (entry / _RECORD).exists():
                 remove(entry)
+
+    def _drop_contents(self, change: Change) -> None:
+        # The snapshot goes last: while it is there, the next start comes back to this change.
+        for name in ("diff", "new", SNAPSHOT):
+            remove(self.folder / change.id / name)
 
     def _write(self, change: Change, name: str, content: bytes) -> None:
         disk.write(self._state_dir, f"{CHANGES}/{change.id}/{name}", content)

@@ -8,13 +8,12 @@ import sys
 from collections.abc import Awaitable, Callable, Sequence
 from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
-from typing import Literal
 
 from nodgate_bot.assistant.tools.files.workspace import Workspace
 from nodgate_bot.assistant.tools.shell.sandbox import NoSandbox, Ran, Sandbox
 from nodgate_bot.config import Config
 from nodgate_bot.self_change import disk, probe
-from nodgate_bot.self_change.change import Stage, is_script
+from nodgate_bot.self_change.change import Stage, StageName, is_script
 from nodgate_bot.self_change.inspection import faults_in
 from nodgate_bot.self_change.proposal import Edit
 from nodgate_bot.self_change.staging import remove
@@ -25,8 +24,8 @@ _NOT_COPIED = (".git", ".venv", "node_modules", "__pycache__")
 _INSIDE = Path("/draft")
 _LAST_OUTPUT = 3000
 
-# Given a copy and the files to try in it, says what went wrong, if anything did.
-Attempt = Callable[[Path, Sequence[str]], Awaitable[str | None]]
+# Takes a copy, and the files to try in it.
+Attempt = Callable[[Path, Sequence[str]], Awaitable[Stage]]
 
 
 class Trial:
@@ -79,27 +78,31 @@ class Trial:
             stages.append(await self._stage("tests", self._test, tests))
         return stages
 
-    async def _stage(self, name: Literal["load", "tests"], attempt: Attempt, paths: Sequence[str]) -> Stage:
+    async def _stage(self, name: StageName, attempt: Attempt, paths: Sequence[str]) -> Stage:
         try:
             await self._sandbox.try_out()
-            if not (fault := await attempt(self._with, paths)):
-                return Stage(name=name, verdict="passed")
-            if await attempt(self._without, _present(self._without, paths)):
+            if (stage := await attempt(self._with, paths)).verdict == "passed":
+                return stage
+            if (await attempt(self._without, _present(self._without, paths))).verdict == "failed":
                 return Stage(name=name, verdict="skipped", why="it fails without the draft too")
         except (NoSandbox, OSError) as error:
             return Stage(name=name, verdict="skipped", why=str(error)[:150])
-        return Stage(name=name, verdict="failed", why=fault)
+        return stage
 
-    async def _load(self, copy: Path, scripts: Sequence[str]) -> str | None:
+    async def _load(self, copy: Path, scripts: Sequence[str]) -> Stage:
         ran = await self._python(copy, ["-P", "-m", probe.__name__, *scripts], _LOAD_SECONDS)
-        return None if ran.status == 0 and probe.ALL_FOUND in ran.output else _account(ran)
+        if ran.status != 0 or probe.ALL_FOUND not in ran.output:
+            return _failed("load", ran)
+        # In our own words, since they go on the card.
+        doubts = (probe.GAVE_NO_ANSWER.format(path=path) for path in scripts)
+        return Stage(name="load", verdict="passed", why="; ".join(each for each in doubts if each in ran.output))
 
-    async def _test(self, copy: Path, tests: Sequence[str]) -> str | None:
+    async def _test(self, copy: Path, tests: Sequence[str]) -> Stage:
         if not find_spec("pytest"):
             raise NoSandbox("pytest is not installed")
         options = ["-q", "--tb=short", "--import-mode=importlib", *tests] if tests else ["--version"]
         ran = await self._python(copy, ["-m", "pytest", *options], _TEST_SECONDS)
-        return None if ran.status == 0 else _account(ran)
+        return Stage(name="tests", verdict="passed") if ran.status == 0 else _failed("tests", ran)
 
     async def _python(self, copy: Path, arguments: Sequence[str], seconds: float) -> Ran:
         installed = [sys.base_prefix, sys.prefix, *site.getsitepackages(), *self._workspace.host.installed_folders]
@@ -122,6 +125,6 @@ def _present(copy: Path, paths: Sequence[str]) -> list[str]:
     return [path for path in paths if (copy / path).is_file()]
 
 
-def _account(ran: Ran) -> str:
+def _failed(name: StageName, ran: Ran) -> Stage:
     ending = f"Stopped at the limit of {ran.stopped_at}." if ran.stopped_at else f"Ended with status {ran.status}."
-    return f"{ran.output[-_LAST_OUTPUT:].strip()}\n{ending}".strip()
+    return Stage(name=name, verdict="failed", why=f"{ran.output[-_LAST_OUTPUT:].strip()}\n{ending}".strip())

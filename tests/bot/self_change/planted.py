@@ -1,5 +1,6 @@
 """`nodgate`, with the faults that files in the working folder ask for. A restart comes back through here too."""
 
+import errno
 import os
 import signal
 from pathlib import Path
@@ -31,6 +32,8 @@ def renaming(source, target, **folders):
 
 
 def writing(top, path, content):
+    if (full := Path("disk_full_at")).exists() and f'"status":"{full.read_text()}"'.encode() in (content or b""):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     write(top, path, content)
     die_if_asked(path)
 

@@ -68,8 +68,13 @@ async def test_a_setting_is_applied_by_a_restart_and_one_that_stops_the_start_is
     file.chmod(0o640)
     fussy = "if 'Poison' in open('nodgate.yaml').read():\n    raise BaseException('cannot go on')"
     rig.put("commands/fussy.py", command("fine", fussy))
+    endless = "open('began', 'w'), __import__('time').sleep(600)"
+    rig.put("commands/weather.py", command("never").replace('"never"', endless))
     await rig.start()
 
+    # A command that never ends must not hold the restart up.
+    await rig.chat.command(rig.chat.trusted, rig.chat.trusted, "weather")
+    await eventually((rig.home / "began").exists)
     await rig.approve(change_id := await rig.waiting(settings={"assistant.persona": "Pirate"}))
     assert "is applied" in await rig.outcome(change_id)
     assert (file.read_text(), stat.S_IMODE(file.stat().st_mode)) == (text.replace("Plain ", "Pirate"), 0o640)

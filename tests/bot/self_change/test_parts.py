@@ -19,6 +19,7 @@ from nodgate_bot.self_change.applying import Applier
 from nodgate_bot.self_change.change import Change, Refused, Status
 from nodgate_bot.self_change.health import Health
 from nodgate_bot.self_change.patching import patched
+from nodgate_bot.self_change.preview import impact_of
 from nodgate_bot.self_change.proposal import Proposal, edits_of
 from nodgate_bot.self_change.security import require_harmless, require_harmless_edit
 from nodgate_bot.self_change.staging import Staging
@@ -51,6 +52,10 @@ def staged(config, path, content, impact="reload"):
         ("# Only this.\n", "# Only this.\nassistant:\n  max_iterations: 9\n"),
         ("assistant: {maxIterations: 3}  # Few.\n", "assistant: {maxIterations: 9}  # Few.\n"),
         (
+            "---\r\nassistant:\r\n  persona: x # y\r\n",
+            "---\r\nassistant:\r\n  persona: x # y\r\n  max_iterations: 9\r\n",
+        ),
+        (
             "owners:\n  - '01'  # Me.\n\nassistant:\n    persona: no\n",
             "owners:\n  - '01'  # Me.\n\nassistant:\n    persona: no\n    max_iterations: 9\n",
         ),
@@ -58,6 +63,28 @@ def staged(config, path, content, impact="reload"):
 )
 def test_a_patch_leaves_the_rest_of_the_text_alone(before, after):
     assert patched(before, {"assistant.max_iterations": 9}) == after
+
+
+def test_a_patch_to_a_section_keeps_the_comments_in_it_and_after_it():
+    before = "assistant:\n  reactions:\n    probability: 1 # Always.\n\n# Next.\nlanguage: en\n"
+    assert patched(before, {"assistant.reactions": {"probability": 0}}) == before.replace("1", "0")
+
+
+@pytest.mark.parametrize(
+    ("path", "impact"),
+    [
+        *((path, "reload") for path in ("commands/_words.txt", "tools/data/a.json", "skills/a/SKILL.md", "AGENTS.md")),
+        *((path, "none") for path in ("commands/tests/test_a.py", "skills/a/notes.md")),
+    ],
+)
+def test_what_may_be_read_as_the_extensions_load_needs_a_reload(config, path, impact):
+    assert impact_of(edits(config, path, "New.")) == impact
+
+
+async def test_a_command_that_may_only_lack_its_secret_passes_and_the_card_says_so(config, tmp_path):
+    needy = command("key", "import os").replace('"key"', "os.environ['CITY']")
+    stages = await Trial(config, tmp_path / "trial", lambda _: False).run(edits(config, "commands/weather.py", needy))
+    assert str(stages[1]) == "load passed (commands/weather.py gave no answer there)"
 
 
 def test_a_section_is_harmless_only_if_all_in_it_is():

@@ -1,9 +1,11 @@
 import re
 
 from tests.bot.self_change.rig import command
+from tests.docs.pages import blocks
 from tests.loopback.model import API_KEY, calls
 from tests.loopback.platform import eventually
 from tests.loopback.service import Service
+from tests.loopback.stage import tell
 
 PING = {"commands/ping.py": command("pong")}
 NOTE = {"AGENTS.md": "Be brief."}
@@ -23,6 +25,7 @@ async def test_a_draft_that_fails_its_trial_raises_no_card_and_can_be_mended(rig
         ({"commands/approve.py": command("yes")}, "one of its own by that name"),
         ({"skills/tea/SKILL.md": "---\n[\n---\nBoil."}, "front matter"),
         ({"commands/ping.py": command("pong", "open('tools/.env')")}, "FileNotFoundError"),
+        ({"commands/ping.py": command("pong").replace('"pong"', "time.time()")}, "when it is called: NameError"),
         ({"commands/ping.py": command("pang"), "commands/tests/test_ping.py": test}, "assert 'pang' == 'pong'"),
     ]:
         told = await rig.draft(files, **revising)
@@ -55,6 +58,10 @@ async def test_each_refusal_has_its_reason_and_writes_nothing(rig, tmp_path):
     for user, where in [(chat.member, chat.group), (chat.trusted, None)]:
         assert "change_draft_forbidden" in await rig.draft(PING, user=user, where=where)
         assert "change_draft" not in rig.model.requests[-1].tools
+    refused = await service.aio.until(lambda: len(events := service.audit("kind=self_change")) == 2 and events)
+    assert {(event["reason"], event["actor_id"]) for event in refused} == {
+        ("change_draft_forbidden", f"im:telegram:{user}") for user in (chat.member, chat.trusted)
+    }
     for key in ("owners", "im_approval.quorum", "assistant", "assistant.base_url", "assistant.network", "unheard_of"):
         assert "change_security_setting" in await rig.draft(settings={key: {}})
     for path in (
@@ -106,6 +113,40 @@ async def test_each_refusal_has_its_reason_and_writes_nothing(rig, tmp_path):
     await service.aio.until(lambda: "host_path_protected" in str(service.audit("tool=write_file")))
     assert rig.files() == before | {"nodgate.yaml": edited, "commands/_notes.txt": "Theirs."}
     assert list(outside.iterdir()) == []
+
+
+def open_changes(listing):
+    return [each for each in listing["changes"] if each["status"] not in ("trial_failed", "rejected", "rolled_back")]
+
+
+async def follow_the_manual(rig):
+    change_id = await rig.waiting(PING)
+    (example,) = blocks("text", pages=["docs/self-change.md"])
+    card = await rig.chat.card(rig.chat.owner, change_id)
+    assert re.sub(r"(?<=hash: ).*\n", "", example.text).replace("7hq2m4xe", change_id) in card.text
+    await rig.approve(change_id)
+    assert "is applied" in await rig.outcome(change_id)
+    assert await tell(rig.chat, rig.chat.owner, rig.chat.owner, "ping") == "pong"
+
+
+async def test_a_full_disk_ends_a_change_for_good_and_the_manuals_walk_through_then_works(rig):
+    await rig.start()
+    rig.put("disk_full_at", "draft")
+    assert "change_write_failed" in await rig.draft(NOTE)
+    for step in ("approved", "applying", "verifying"):
+        rig.put("disk_full_at")
+        change_id = await rig.waiting(NOTE)
+        rig.put("disk_full_at", step)
+        await rig.approve(change_id)
+        assert ("No space left" in await rig.outcome(change_id), "AGENTS.md" in rig.files()) == (True, False)
+    await rig.service.aio.kill()
+    rig.put("disk_full_at")
+    await rig.start()
+
+    # Their records still say that they are open, but people were told otherwise.
+    await rig.service.aio.until(lambda: not open_changes(rig.service.ok("GET", "/v1/self-changes")))
+    await follow_the_manual(rig)
+    assert "AGENTS.md" not in rig.files()
 
 
 async def test_it_is_refused_while_another_replica_is_live(rig, redis_server, tmp_path):

@@ -54,8 +54,3 @@ class Ask:
     @property
     def sender_ids(self) -> set[str]:
         return {remark.sender.id for remark in self.remarks}
-
-
-def place_of(scene: Scene) -> str:
-    """Where one turn runs at a time. Each thread, topic and channel is a conversation of its own."""
-    return f"{scene.key}:{scene.thread_id or ''}"

@@ -5,6 +5,7 @@ from nodgate_bot.assistant.conversation.desks import Desks
 from nodgate_bot.assistant.conversation.kept import KeptTask, KeptTasks
 from nodgate_bot.assistant.conversation.ledger import Heard, Ledger
 from nodgate_bot.assistant.conversation.sitting import Venue
+from nodgate_bot.assistant.conversation.starting_anew import new_command
 from nodgate_channel.events import Press
 from nodgate_channel.payloads import Payload
 from nodgate_channel.requests import Command, Request, Typed
@@ -22,7 +23,7 @@ class TurnCommands:
 
     def commands(self) -> tuple[Command, ...]:
         cancel = Command("cancel", self._cancel, is_urgent=True, takes_anonymous=True)
-        return cancel, Command("tasks", self._offer_tasks)
+        return cancel, Command("tasks", self._offer_tasks), new_command(self._venue.thinker, self._venue.channel.roster)
 
     async def resume(self, request: Request, _: Press, fields: tuple[str, ...]) -> None:
         task = next((each for each in await self._tasks_of(request) if (each.ask.id,) == fields), None)

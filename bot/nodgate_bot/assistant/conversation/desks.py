@@ -6,11 +6,12 @@ import contextlib
 from nodgate.scene import Scene
 from nodgate.store import persistently
 from nodgate.tasks import Tasks
-from nodgate_bot.assistant.conversation.asks import Ask, place_of
+from nodgate_bot.assistant.conversation.asks import Ask
 from nodgate_bot.assistant.conversation.desk import Desk
 from nodgate_bot.assistant.conversation.ledger import Ledger
 from nodgate_bot.assistant.conversation.lineup import Lineup
 from nodgate_bot.assistant.conversation.sitting import Venue
+from nodgate_bot.assistant.turn import place_of
 
 _REREAD_SECONDS, _REMEMBERED_ASKS = 30.0, 20_000
 

@@ -7,10 +7,9 @@ from collections.abc import Callable
 
 from nodgate.store import Store, StoreUnavailable
 from nodgate.store.switches import Switch
-from nodgate_bot.assistant.conversation.asks import place_of
 from nodgate_bot.assistant.conversation.following import reply_to
 from nodgate_bot.assistant.conversation.lineup import MOST_WAITING
-from nodgate_bot.assistant.turn import Delta, Progress, Reply, Thinker, Turn
+from nodgate_bot.assistant.turn import Delta, Progress, Reply, Thinker, Turn, place_of
 
 Meanwhile = Callable[[Progress | Delta], object]
 
@@ -24,7 +23,7 @@ class TooManyWaiting(Exception):
 
 
 class DirectTurns:
-    """Being cancelled withdraws the turn's cards, since nobody is left to take it up again."""
+    """Being cancelled withdraws the turn's cards, unless its asker can come back for it."""
 
     def __init__(self, store: Store, thinker: Thinker) -> None:
         self._store, self._thinker = store, thinker
@@ -38,8 +37,9 @@ class DirectTurns:
         try:
             return await reply_to(self._thinker, turn, meanwhile, stream=stream)
         except asyncio.CancelledError:
-            with contextlib.suppress(StoreUnavailable):
-                await self._thinker.abandon(turn)
+            if not turn.may_be_asked_again:
+                with contextlib.suppress(StoreUnavailable):
+                    await self._thinker.abandon(turn)
             raise
 
     async def take_in_order(self, turn: Turn) -> Reply:

@@ -8,8 +8,9 @@ from nodgate.scene import Scene
 from nodgate.settings import DAY_MS
 from nodgate.store import Store
 from nodgate.store.scripts import encode
-from nodgate_bot.assistant.conversation.asks import Ask, Kind, place_of
+from nodgate_bot.assistant.conversation.asks import Ask, Kind
 from nodgate_bot.assistant.conversation.ledger import ASK
+from nodgate_bot.assistant.turn import place_of
 from nodgate_channel.requests import derived_id
 
 KEEP_MS, MOST_KEPT = 7 * DAY_MS, 20
@@ -46,6 +47,5 @@ class KeptTasks:
         tasks = (KeptTask(ASK.validate_python(json.loads(each)), each.decode()) for each in stored)
         return [task for task in tasks if now - task.ask.asked_at < KEEP_MS / 1000]
 
-    async def drop(self, task: KeptTask) -> bool:
-        """False when someone else was first."""
-        return bool(await self._scripts.command("LREM", f"tasks:{place_of(task.ask.scene)}", 0, task.stored))
+    async def drop(self, task: KeptTask) -> None:
+        await self._scripts.command("LREM", f"tasks:{place_of(task.ask.scene)}", 0, task.stored)

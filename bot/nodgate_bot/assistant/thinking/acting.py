@@ -19,11 +19,12 @@ from nodgate.policy import Ruling
 from nodgate.scene import SceneKind, Sender, Trust
 from nodgate.store import StoreUnavailable, calls
 from nodgate.verdict import Reason, Verdict
+from nodgate_bot.assistant.drafts import CHANGE_DRAFT, DRAFT_FORBIDDEN, audit_refusal
 from nodgate_bot.assistant.thinking.budget import Budget
 from nodgate_bot.assistant.thinking.checkpoint import Checkpoint, Outcome, Slot, patiently
 from nodgate_bot.assistant.thinking.ending import Ended
 from nodgate_bot.assistant.thinking.transcript import RESULT_START, encodable, identity, masked_part
-from nodgate_bot.assistant.turn import CHANGE_DRAFT, Ending, Intent, OutcomeUnknown, Tool, ToolRefused, Turn
+from nodgate_bot.assistant.turn import Ending, Intent, OutcomeUnknown, Tool, ToolRefused, Turn
 
 log = structlog.get_logger()
 
@@ -33,7 +34,7 @@ UNKNOWN = Outcome(
 )
 NOT_RUN = Outcome("failed", "This call did not run: the task was interrupted before it.")
 _NO_SUCH_TOOL = Outcome("failed", "This call did not run. There is no such tool here.")
-_MAY_NOT_DRAFT = Outcome("denied", "change_draft_forbidden: only an owner or an approver may ask for that, in chat.")
+_MAY_NOT_DRAFT = Outcome("denied", f"{DRAFT_FORBIDDEN}: only an owner or an approver may ask for that, in chat.")
 _MALFORMED = Outcome("failed", "This call did not run. Its arguments must be one JSON object.")
 _BROKEN = Outcome("failed", "The tool failed with an error of its own.")
 _STOPS = (Reason.TURN_STOPPED, Reason.EMERGENCY_STOP)
@@ -73,8 +74,11 @@ class Acting:
         self.budget.begin_call()
         if slot.is_altered:
             return NOT_RUN, None
+        if tool is None and slot.part.tool_name == CHANGE_DRAFT:
+            audit_refusal(self.gate.store.audit, self.turn, DRAFT_FORBIDDEN)
+            return _MAY_NOT_DRAFT, None
         if tool is None:
-            return _MAY_NOT_DRAFT if slot.part.tool_name == CHANGE_DRAFT else _NO_SUCH_TOOL, None
+            return _NO_SUCH_TOOL, None
         intent = await self._prepare(slot, tool)
         if isinstance(intent, Outcome):
             return intent, None
@@ -162,7 +166,7 @@ class Acting:
             turn_id=turn.id,
             cwd=intent.cwd,
             unattended=turn.unattended,
-            tainted=turn.tainted,
+            tainted=turn.sees_outside_content,
             skill=turn.skill,
             barred=self._barred(slot),
             follows_denial=bool(self.checkpoint.standing.held_back),

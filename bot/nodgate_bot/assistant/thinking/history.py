@@ -1,34 +1,44 @@
 """A scene's finished turns, and the window of them that the model sees."""
 
+import dataclasses
 from typing import NamedTuple
 
 from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter
 from pydantic_ai_harness.compaction import estimate_token_count
 
 from nodgate.masking import Masker
-from nodgate.scene import SceneKind, Trust
+from nodgate.scene import Scene, SceneKind, Trust
 from nodgate.settings import DAY_MS
 from nodgate.store import Store
 from nodgate_bot.assistant.thinking.checkpoint import patiently, turn_key
 from nodgate_bot.assistant.thinking.prompts import earlier_messages
 from nodgate_bot.assistant.thinking.settings import ThinkingSettings
 from nodgate_bot.assistant.thinking.transcript import RESULT_START, as_the_chat_saw, only_words, with_results_cut
-from nodgate_bot.assistant.turn import Turn
+from nodgate_bot.assistant.turn import Turn, place_of
 
 # How full the window is left when it moves.
 _REFILL = 0.75
+# The metadata of a tainted turn's last message. It is not sent to the model.
+_TAINTED = {"tainted": True}
 
 
 class Window(NamedTuple):
     messages: list[ModelMessage]
     tokens: int
+    is_tainted: bool = False
+
+
+async def empty_window(store: Store, scene: Scene) -> None:
+    """Its turns stay stored. Raises StoreUnavailable."""
+    await store.scripts.command("DEL", f"window:{place_of(scene)}")
 
 
 class History:
     def __init__(self, store: Store, settings: ThinkingSettings, turn: Turn) -> None:
         self._scripts, self._settings, self._turn = store.scripts, settings, turn
-        self._place = {"scene": f"{turn.scene.key}:{turn.scene.thread_id or ''}", "turn": turn_key(turn)}
+        self._place = {"scene": place_of(turn.scene), "turn": turn_key(turn)}
         self._is_kept = turn.earlier is None and settings.max_recent_messages > 0
+        self._saw_taint = False
 
     async def window(self, masker: Masker) -> Window:
         if not self._is_kept:
@@ -36,13 +46,17 @@ class History:
             return Window(given, estimate_token_count(given))
         bounds = {"max_tokens": self._max_tokens, "max_messages": self._settings.max_recent_messages, "refill": _REFILL}
         found = await patiently(lambda: self._scripts.run("history_window", self._place | bounds))
-        return Window([each for entry in found["turns"] for each in self._as_seen(entry)], found["tokens"])
+        messages = [each for entry in found["turns"] for each in self._as_seen(entry)]
+        self._saw_taint = any(each.metadata == _TAINTED for each in messages)
+        return Window(messages, found["tokens"], self._saw_taint)
 
     async def add(self, whole: list[ModelMessage], summary: ModelMessage | None = None) -> None:
         """Takes masked messages. A summary stands in for the whole window from now on."""
         if not self._is_kept:
             return
         short = self._fitted([*([summary] if summary else []), *with_results_cut(whole, RESULT_START)])
+        if self._turn.tainted or (summary and self._saw_taint):
+            short[-1] = dataclasses.replace(short[-1], metadata=_TAINTED)
         entry = self._place | {
             "tokens": estimate_token_count(short),
             "messages": len(short),

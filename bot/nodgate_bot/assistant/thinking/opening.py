@@ -6,8 +6,10 @@ from collections.abc import AsyncIterator
 
 from pydantic_ai.models import Model
 
+from nodgate.scene import Scene
 from nodgate.store import StoreUnavailable
 from nodgate.tasks import Tasks
+from nodgate_bot.assistant.thinking.history import empty_window
 from nodgate_bot.assistant.thinking.models import key_of, model_named
 from nodgate_bot.assistant.thinking.run import Means, Run
 from nodgate_bot.assistant.thinking.stops import Stops
@@ -36,6 +38,9 @@ class ModelThinker:
     async def abandon(self, turn: Turn) -> None:
         """Raises StoreUnavailable."""
         await Run(self._means, turn).abandon()
+
+    async def start_anew(self, scene: Scene) -> None:
+        await empty_window(self._means.channel.store, scene)
 
     async def _think(self, turn: Turn, events: asyncio.Queue[Progress | Delta | Reply], stream: bool) -> None:
         reply = Reply(Ending.PROVIDER_FAILED)

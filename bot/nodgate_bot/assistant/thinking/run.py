@@ -11,8 +11,10 @@ from pydantic_ai.messages import ModelMessage, ModelResponse, TextPart
 from pydantic_ai.models import Model
 
 from nodgate.policy.knowledge.tool_kinds import KINDS, Kind
+from nodgate.scene import Trust
 from nodgate.store import StoreUnavailable
 from nodgate.tasks import Tasks
+from nodgate_bot.assistant.drafts import CHANGE_DRAFT
 from nodgate_bot.assistant.settings import AssistantSettings
 from nodgate_bot.assistant.thinking.acting import NOT_RUN, UNKNOWN, Acting, close_open_calls
 from nodgate_bot.assistant.thinking.budget import Budget
@@ -29,7 +31,7 @@ from nodgate_bot.assistant.thinking.stops import Stops
 from nodgate_bot.assistant.thinking.traces import Traces
 from nodgate_bot.assistant.thinking.transcript import encodable, masked_request, plain, results_of
 from nodgate_bot.assistant.tools.outbound import Outbound
-from nodgate_bot.assistant.turn import CHANGE_DRAFT, Delta, Ending, Progress, Reply, Toolbox, Turn
+from nodgate_bot.assistant.turn import Delta, Ending, Progress, Reply, Toolbox, Turn
 from nodgate_channel.channel import Channel
 
 log = structlog.get_logger()
@@ -96,6 +98,8 @@ class Run:
     async def _answer(self, window: Window, tell: Callable[[Progress | Delta], None], stream: bool) -> str:
         means, settings, turn, checkpoint = self._means, self._settings, self._turn, self._checkpoint
         turn.tainted |= settings.injection_guard and any(line.outside for line in turn.lines)
+        # A member's own words are trusted no more than a page's, and their other calls are confirmed anyway.
+        turn.inherits_taint = settings.injection_guard and window.is_tainted and turn.trust is not Trust.GROUP_MEMBER
         without_known = self._gate.masker.without_known
         prompt = without_known(system_prompt(turn, settings.persona, means.toolbox.instructions(turn)))
 

@@ -82,6 +82,7 @@ class NetworkSettings(Section):
 class SandboxSettings(Section):
     timeout_ms: Annotated[Duration, about("How long a shell command may run.")] = 60_000
     memory_mb: Annotated[Count, Field(ge=16), about("The memory of all its processes.")] = 1024
+    disk_mb: Annotated[Count, about("The disk space that it may take.")] = 1024
     max_processes: Annotated[Count, Field(ge=8), about("The processes that it may have at once.")] = 128
     max_output_bytes: Annotated[Count, about("It is stopped once it has printed more.")] = 65_536
 

@@ -9,12 +9,13 @@ import structlog
 from nodgate.call import Call
 from nodgate.scene import Scene, SceneKind, Sender, Trust
 from nodgate.verdict import Reason
+from nodgate_bot.assistant.drafts import CHANGE_DRAFT
 from nodgate_bot.assistant.tools.extensions.commands import OwnCommands
 from nodgate_bot.assistant.tools.extensions.loading import Extensions, load_extensions
 from nodgate_bot.assistant.tools.extensions.offering import USE_SKILL, Offering
 from nodgate_bot.assistant.tools.offers import Offer, takes_path_or_command
 from nodgate_bot.assistant.tools.outside import Outside
-from nodgate_bot.assistant.turn import CHANGE_DRAFT, Tool, Turn
+from nodgate_bot.assistant.turn import Tool, Turn
 from nodgate_bot.operations.order import OPERATIONS
 from nodgate_channel.channel import Channel
 from nodgate_channel.requests import Feature

@@ -40,6 +40,7 @@ class Puppet:
 
     def __init__(self):
         self.turns, self.abandoned, self.replies, self.release = [], [], [], asyncio.Event()
+        self.started_anew = []
 
     async def take(self, turn, *, stream=False):
         self.turns.append(turn)
@@ -50,6 +51,9 @@ class Puppet:
 
     async def abandon(self, turn):
         self.abandoned.append(turn.id)
+
+    async def start_anew(self, scene):
+        self.started_anew.append(scene)
 
     async def turn(self, number):
         await eventually(lambda: len(self.turns) >= number, f"turn {number}")

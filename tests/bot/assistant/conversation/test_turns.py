@@ -117,6 +117,16 @@ async def test_all_twenty_kept_tasks_can_be_resumed(rig, chat):
     assert "task 0 " in said(await rig.thinker.turn(1))
 
 
+async def test_a_member_starts_a_new_conversation_only_in_their_own_chat(rig, chat):
+    await rig.begin()
+    assert "not available" in await tell(chat, chat.member, chat.group, "new")
+    for number, (user, place) in enumerate([(chat.member, chat.member), (chat.owner, chat.group)], 1):
+        assert "new conversation" in await tell(chat, user, place, "new")
+        await rig.address(user, "hello", place)
+        assert rig.thinker.started_anew[-1] == (await rig.thinker.turn(number)).scene
+    assert len(rig.thinker.started_anew) == 2
+
+
 async def test_a_secret_in_a_message_is_not_stored(rig, chat):
     await rig.begin()
     await rig.address(chat.owner, f"hold {chat.token}", chat.owner)

@@ -42,6 +42,16 @@ async def test_the_manuals_tool_is_checked_declared_and_run(bench):
         await bench.run("roll_dice", count=1, sides=0)
 
 
+async def test_the_manuals_skill_is_listed_and_then_given(bench):
+    bench.put("skills/weekly-report/SKILL.md", re.search(r"```markdown\n(.*?)```", MANUAL, re.DOTALL)[1])
+    await bench.open()
+    assert bench.toolbox.instructions(bench.turn).endswith("- weekly-report: Writing the weekly report")
+    assert (await bench.run("use_skill", name="weekly-report")).startswith("Read notes.md.")
+    bench.turn = bench.turn_of(Trust.OWNER, inherits_taint=True)
+    await bench.run("use_skill", name="weekly-report")
+    assert bench.turn.skill is None
+
+
 async def test_declarations_reach_the_gate_and_lower_nothing(bench):
     bench.put("tools/kick_user.py", HEAD.replace("ordinary", "read_only") + "def run(): ...")
     bench.put("tools/shout.py", HEAD.replace("ordinary", "dangerous") + "CATEGORY = 'publish'\ndef run(): ...")

@@ -29,7 +29,13 @@ def test_the_defaults():
         "exec_preset": None,
         "master_shell": "off",
         "master_shell_approval_mode": "ask",
-        "sandbox": {"timeout_ms": 60_000, "memory_mb": 1024, "max_processes": 128, "max_output_bytes": 65_536},
+        "sandbox": {
+            "timeout_ms": 60_000,
+            "memory_mb": 1024,
+            "disk_mb": 1024,
+            "max_processes": 128,
+            "max_output_bytes": 65_536,
+        },
         "network": {
             "enabled": False,
             "allowed_domains": None,

@@ -13,6 +13,7 @@ from nodgate.call import Risk
 from nodgate.scene import SceneKind, Trust
 from nodgate_bot.assistant.tools.files.workspace import Workspace
 from nodgate_bot.assistant.tools.settings import ToolSettings
+from nodgate_bot.assistant.tools.shell import sandbox
 from nodgate_bot.assistant.tools.shell.permitted import Permitted
 from nodgate_bot.assistant.tools.shell.sandbox import Sandbox
 from nodgate_bot.assistant.turn import ToolRefused
@@ -78,10 +79,9 @@ async def test_only_the_workspace_is_there_to_write_and_the_environment_is_empty
 
 def test_on_the_services_own_loop_no_open_file_is_passed_on(tmp_path):
     config = Config().anchored_at(tmp_path / "nodgate.yaml")
-    sandbox = Sandbox(Workspace(config), config.assistant.sandbox)
     with (tmp_path / "open").open("w") as file:
         os.set_inheritable(file.fileno(), True)
-        ran = uvloop.run(sandbox.run("ls /proc/self/fd > /dev/stderr"))
+        ran = uvloop.run(Sandbox(Workspace(config), config.assistant.sandbox).run("ls /proc/self/fd > /dev/stderr"))
     assert ran.output.split() == ["0", "1", "2", "3"]
 
 
@@ -109,6 +109,12 @@ async def test_there_is_no_network(bench, monkeypatch):
             "for n in 1 2 3; do python3 -c 'import time; a = b\"x\" * (30 << 20); time.sleep(30)' & done; wait",
             ["limit of 64 MB"],
         ),
+        (
+            {"disk_mb": 2},
+            "for n in $(seq 500); do head -c 1M /dev/zero > $n; sleep 0.01; done",
+            ["limit of 2 MB of disk"],
+        ),
+        ({"disk_mb": 2}, "fallocate -l 20M large || echo refused", ["refused"]),
         # For a user other than root, the kernel refuses first.
         (
             {"max_processes": 8},
@@ -122,6 +128,12 @@ async def test_a_command_ends_at_its_limits(bench, limit, command, said):
     output = await bench.run("bash", command=command)
     assert any(each in output for each in said), output
     assert len(output) < 600
+
+
+async def test_a_command_leaves_some_of_the_disk_free(bench, monkeypatch):
+    await bench.open(exec_security="full")
+    monkeypatch.setattr(sandbox, "_free_mb", lambda _: 256 + 3)
+    assert f"\n{3 * 2**20}\n" in await bench.run("bash", command="head -c 20M /dev/zero > large; wc -c < large")
 
 
 async def test_nothing_outlives_a_command_or_its_cancelling(bench):

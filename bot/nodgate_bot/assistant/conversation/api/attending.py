@@ -1,4 +1,4 @@
-"""What the assistant's routes share: a turn lasts only as long as its request, and a refusal names its cause."""
+"""What the assistant's routes share: a turn runs only during its request, and a refusal names its cause."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -12,6 +12,7 @@ from nodgate_adapters.web.wire import Rejected
 from nodgate_bot.assistant.conversation.direct import Silenced, TooManyWaiting
 from nodgate_bot.assistant.conversation.following import ending_key
 from nodgate_bot.assistant.turn import Reply
+from nodgate_channel.requests import derived_id
 from nodgate_channel.view import Dialect
 from nodgate_channel.words import Words
 
@@ -41,6 +42,12 @@ async def while_connected(request: Request, work: Coroutine[Any, Any, T]) -> T:
         raise Rejected(429, "queue_full", "Too many turns wait in this conversation.") from None
     except StoreUnavailable:
         raise Rejected(503, "store_unavailable", "Redis did not answer.") from None
+
+
+def keyed_id(request: Request, asked: BaseModel) -> str | None:
+    """The same when a request is repeated with its Idempotency-Key, so that the turn is taken up and not begun anew."""
+    key = request.headers.get("idempotency-key")
+    return derived_id(key, asked.model_dump_json()) if key else None
 
 
 def ending_text(reply: Reply) -> str:

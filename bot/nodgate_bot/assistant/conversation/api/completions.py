@@ -16,7 +16,13 @@ from nodgate.scene import Scene, SceneKind, Sender, Trust
 from nodgate.store.scripts import encode
 from nodgate_adapters.web.access import Access, Bearer
 from nodgate_adapters.web.wire import Rejected, read_body, reply
-from nodgate_bot.assistant.conversation.api.attending import described, ending_text, while_connected, whole_text
+from nodgate_bot.assistant.conversation.api.attending import (
+    described,
+    ending_text,
+    keyed_id,
+    while_connected,
+    whole_text,
+)
 from nodgate_bot.assistant.conversation.api.completion_body import CompletionBody
 from nodgate_bot.assistant.conversation.direct import DirectTurns
 from nodgate_bot.assistant.turn import Delta, Ending, Line, Progress, Reply, Turn
@@ -51,7 +57,7 @@ class CompletionRoutes:
         try:
             bearer = self._access.require(request, "chat")
             body = await read_body(request, CompletionBody)
-            turn = _turn(bearer, body)
+            turn = _turn(bearer, body, keyed_id(request, body))
             if body.stream:
                 return _Stream(self._turns, request, turn, body)
             ended = _unless_failed(await while_connected(request, self._turns.take(turn)))
@@ -123,15 +129,16 @@ class _Stream(Response):
         self._events.put_nowait(self._head | {"choices": [choice]})
 
 
-def _turn(bearer: Bearer, body: CompletionBody) -> Turn:
+def _turn(bearer: Bearer, body: CompletionBody, turn_id: str | None) -> Turn:
     *earlier, last = body.said
     return Turn(
-        secrets.token_hex(12),
+        turn_id or secrets.token_hex(12),
         bearer.caller,
         Scene("api", SceneKind.SERVICE, bearer.name),
         (Line(Sender(bearer.name), last.text, images=last.images),),
         Trust.TRUSTED_MEMBER,
         PermissionMode.ALWAYS_ALLOW,
+        may_be_asked_again=turn_id is not None,
         earlier=[(said.role, said.text) for said in earlier if said.text],
     )
 

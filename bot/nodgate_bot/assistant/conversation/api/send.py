@@ -17,7 +17,7 @@ from nodgate.store import Store, StoreUnavailable
 from nodgate_adapters.web.access import Access
 from nodgate_adapters.web.bodies import Body
 from nodgate_adapters.web.wire import Rejected, read_body, reply
-from nodgate_bot.assistant.conversation.api.attending import described, while_connected, whole_text
+from nodgate_bot.assistant.conversation.api.attending import described, keyed_id, while_connected, whole_text
 from nodgate_bot.assistant.conversation.asks import Ask, Kind, Remark
 from nodgate_bot.assistant.conversation.direct import DirectTurns
 from nodgate_bot.assistant.conversation.kept import KeptTask, KeptTasks
@@ -49,31 +49,31 @@ class SendRoute:
         """Says something to the assistant, and waits for its reply. Ordinary calls are confirmed in the console."""
         bearer = self._access.require(request, "chat")
         body = await read_body(request, SendBody)
-        scene = api_conversation(bearer.name, body.conversation)
-        if task := None if body.text else await self._taken(scene, body.task):
+        scene, turn_id = api_conversation(bearer.name, body.conversation), keyed_id(request, body)
+        if task := None if body.text else await self._kept_task(scene, body.task):
             ask = task.resumed(time.time())
         else:
             # Masked, since it is stored if the turn pauses.
             remark = Remark(Sender(bearer.name), self._masker.text(body.text or ""))
-            ask = Ask(secrets.token_hex(12), Kind.OWN, scene, [remark], time.time())
+            ask = Ask(turn_id or secrets.token_hex(12), Kind.OWN, scene, [remark], time.time())
         lines = tuple(map(line_of, ask.remarks))
         turn = Turn(ask.id, bearer.caller, scene, lines, Trust.TRUSTED_MEMBER, ask.mode, tainted=ask.tainted)
-        try:
-            ended = await while_connected(request, self._turns.take_in_order(turn))
-        except Rejected:
-            # Its turn never began.
-            if task:
-                with contextlib.suppress(StoreUnavailable):
-                    await self._kept.keep(task.ask)
-            raise
-        if is_kept := ended.ending is Ending.PAUSED:
+        turn.may_be_asked_again = turn_id is not None
+        ended = await while_connected(request, self._turns.take_in_order(turn))
+        # Only now, so that a crash loses no task. Resuming it twice takes the same turn up, which repeats nothing.
+        if task:
+            with contextlib.suppress(StoreUnavailable):
+                await self._kept.drop(task)
+        if (is_kept := ended.ending is Ending.PAUSED) and not await self._find(scene, ask.id):
             await self._kept.keep(dataclasses.replace(ask, tainted=turn.tainted))
         usage = {"input_tokens": ended.input_tokens, "output_tokens": ended.output_tokens}
         answer = {"text": whole_text(ended), "ending": ended.ending, "turn_id": turn.id, "usage": usage}
         return reply(answer | {"task": ask.id if is_kept else None})
 
-    async def _taken(self, scene: Scene, task_id: str | None) -> KeptTask:
-        for task in await self._kept.of(scene, time.time()):
-            if task.ask.id == task_id and await self._kept.drop(task):
-                return task
-        raise Rejected(404, "task_unknown", "This conversation keeps no such task.")
+    async def _kept_task(self, scene: Scene, task_id: str | None) -> KeptTask:
+        if not (task := await self._find(scene, task_id)):
+            raise Rejected(404, "task_unknown", "This conversation keeps no such task.")
+        return task
+
+    async def _find(self, scene: Scene, task_id: str | None) -> KeptTask | None:
+        return next((task for task in await self._kept.of(scene, time.time()) if task.ask.id == task_id), None)

@@ -7,6 +7,7 @@ from nodgate.card import Answer, Status
 from nodgate.masking import Masker
 from nodgate.store import persistently
 from nodgate_adapters.terminal.adapter import terminal_user
+from nodgate_bot.assistant.conversation.starting_anew import new_command
 from nodgate_bot.assistant.conversation.terminal.dialogue import Dialogue
 from nodgate_bot.assistant.conversation.terminal.screen import Screen
 from nodgate_bot.assistant.opening import open_assistant
@@ -17,8 +18,10 @@ from nodgate_bot.judging import judge_for
 from nodgate_bot.opening import adapters_for, configured_channel
 from nodgate_bot.operations.commands import add_operations
 from nodgate_bot.private_redis import PrivateRedis
+from nodgate_bot.replicas import counted
 from nodgate_channel.adapter import CannotConnect
 from nodgate_channel.channel import Channel
+from nodgate_channel.requests import Feature
 from nodgate_channel.routing import TERMINAL
 
 # Longer than the lease of a terminal that was killed.
@@ -31,9 +34,11 @@ async def talk_in_terminal(config: Config, masker: Masker, redis: PrivateRedis |
     screen, stop = Screen(sys.stdout), asyncio.Event()
     async with (
         configured_channel(config, judge_for(config, masker), [*adapters_for(config), screen], redis) as channel,
+        counted(channel.store),
         open_assistant(channel, config) as assistant,
     ):
         add_operations(channel)
+        channel.features[TERMINAL.platform].append(Feature((new_command(assistant.thinker, channel.roster),)))
         talking = asyncio.create_task(_talk(channel, assistant.thinker, screen))
         talking.add_done_callback(lambda _: stop.set())
         try:

@@ -61,7 +61,7 @@ class Offering:
 
         async def run() -> str:
             # Or a page could tell the model to enter an allowed skill, and so do away with confirmations.
-            turn.skill = None if turn.tainted else skill.name
+            turn.skill = None if turn.sees_outside_content else skill.name
             return skill.steps
 
         return Intent({"name": skill.name}, run, Risk.READ_ONLY)

@@ -1,7 +1,7 @@
 """One of the user's `tools/<name>.py` or `commands/<name>.py`."""
 
 import ast
-import asyncio
+import functools
 import hashlib
 import inspect
 import re
@@ -9,11 +9,12 @@ import sys
 import traceback
 import typing
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from anyio import CapacityLimiter, to_thread
 from pydantic import create_model
 
 from nodgate.call import Category, Risk
@@ -24,6 +25,7 @@ from nodgate_bot.assistant.tools.offers import Arguments
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,31}")
 _RISKS = (Risk.READ_ONLY, Risk.ORDINARY, Risk.DANGEROUS)
 _CONTEXT = ("sender", "scene")
+_MOST_THREADS = 16
 
 
 class Broken(Exception):
@@ -41,6 +43,8 @@ class Script:
     # Its parameters, but for `sender` and `scene`.
     arguments: type[Arguments]
     function: Callable[..., Any]
+    # Its own, so that one which hangs holds up nothing else.
+    threads: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(_MOST_THREADS))
 
     async def run(self, arguments: Mapping[str, Any], sender: Sender, scene: Scene) -> Any:
         wanted = inspect.signature(self.function).parameters
@@ -51,7 +55,9 @@ class Script:
         try:
             if inspect.iscoroutinefunction(self.function):
                 return await self.function(**given)
-            result = await asyncio.to_thread(self.function, **given)
+            # Not on asyncio's executor, whose threads a stop or a restart waits for.
+            call = functools.partial(self.function, **given)
+            result = await to_thread.run_sync(call, abandon_on_cancel=True, limiter=self.threads)
             return await result if inspect.isawaitable(result) else result
         except SystemExit as error:
             raise RuntimeError(f"it exited with {error.code}") from error

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT, Popen
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import psutil
 
@@ -20,9 +20,12 @@ _ISOLATION = (
     *("--hostname", "sandbox", "--clearenv", "--setenv", "PATH", "/usr/local/bin:/usr/bin:/bin"),
 )
 # Sets the limits for good, and then becomes the command's shell.
-_LAUNCHER = 'ulimit -c 0 -d "$1" -u "$2" && exec bash -c -- "$3"'
+_LAUNCHER = 'ulimit -c 0 -d "$1" -u "$2" -f "$3" && exec bash -c -- "$4"'
 _WATCH_SECONDS = 0.05
 _TRIAL_SECONDS = 20
+_MB = 2**20
+# Left free for the state folder, which is often on the workspace's disk.
+_SPARE_DISK_MB = 256
 
 
 class NoSandbox(Exception):
@@ -34,6 +37,24 @@ class Ran(NamedTuple):
     status: int | None
     # The limit that it was stopped at.
     stopped_at: str | None = None
+
+
+class _Room(NamedTuple):
+    """What a command may take of a folder's disk. It goes by free space, so other programs' writing counts too."""
+
+    folder: Path
+    free_mb: int
+    allowed_mb: int
+
+    @classmethod
+    def at(cls, folder: Path, most_mb: int) -> Self:
+        free_mb = _free_mb(folder)
+        # On a full disk, a command must still be able to clear up.
+        return cls(folder, free_mb, max(1, min(most_mb, free_mb - _SPARE_DISK_MB)))
+
+    @property
+    def is_exceeded(self) -> bool:
+        return self.free_mb - _free_mb(self.folder) > self.allowed_mb
 
 
 class Sandbox:
@@ -57,7 +78,8 @@ class Sandbox:
         async with self._alone():
             mounts = await asyncio.to_thread(project_mounts, self._workspace)
             place = [*mounts, "--chdir", str(self._workspace.folder)]
-            return await self._run(command, place, self._limits.timeout_ms / 1000)
+            room = _Room.at(self._workspace.folder, self._limits.disk_mb)
+            return await self._run(command, place, self._limits.timeout_ms / 1000, room)
 
     async def run_apart(self, command: str, shown: Mapping[Path, Path], seconds: float) -> Ran:
         """With no workspace, and these folders, by their places in the sandbox, to read. Raises OSError."""
@@ -71,14 +93,16 @@ class Sandbox:
                 await asyncio.sleep(_WATCH_SECONDS)
             yield
 
-    async def _run(self, command: str, place: Sequence[str], seconds: float) -> Ran:
+    async def _run(self, command: str, place: Sequence[str], seconds: float, room: _Room | None = None) -> Ran:
         limits, output = self._limits, bytearray()
-        scratch = ["--size", str(limits.memory_mb * 2**20), "--tmpfs", "/tmp"]
-        launcher = ["bash", "-c", _LAUNCHER, "bash", str(limits.memory_mb * 1024), str(limits.max_processes), command]
+        scratch = ["--size", str(limits.memory_mb * _MB), "--tmpfs", "/tmp"]
+        largest_file_mb = room.allowed_mb if room else limits.memory_mb
+        ulimits = limits.memory_mb * 1024, limits.max_processes, largest_file_mb * 1024
+        launcher = ["bash", "-c", _LAUNCHER, "bash", *map(str, ulimits), command]
         arguments = [*_ISOLATION, *system_mounts(), *scratch, *place, "--", *launcher]
         async with _started([str(self._program), *arguments]) as (process, printed):
             watches = [asyncio.create_task(self._collect(process, printed, output))]
-            watches.append(asyncio.create_task(self._watch(process.pid)))
+            watches.append(asyncio.create_task(self._watch(process.pid, room)))
             try:
                 done, _ = await asyncio.wait(watches, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
             finally:
@@ -96,15 +120,17 @@ class Sandbox:
         await asyncio.to_thread(process.wait)
         return None
 
-    async def _watch(self, pid: int) -> str | None:
+    async def _watch(self, pid: int, room: _Room | None) -> str | None:
         """The kernel counts memory for each process apart, and does not count root's processes."""
         while True:
             await asyncio.sleep(_WATCH_SECONDS)
             count, memory = await asyncio.to_thread(_usage, pid)
             if count > self._limits.max_processes:
                 return f"{self._limits.max_processes} processes"
-            if memory > self._limits.memory_mb * 2**20:
+            if memory > self._limits.memory_mb * _MB:
                 return f"{self._limits.memory_mb} MB of memory"
+            if room and room.is_exceeded:
+                return f"{room.allowed_mb} MB of disk"
 
 
 @contextlib.asynccontextmanager
@@ -129,6 +155,10 @@ def _locks(descriptor: int) -> bool:
     except BlockingIOError:
         return False
     return True
+
+
+def _free_mb(folder: Path) -> int:
+    return shutil.disk_usage(folder).free // _MB
 
 
 def _usage(pid: int) -> tuple[int, int]:
