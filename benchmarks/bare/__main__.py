@@ -1,6 +1,7 @@
 """The floors' program: the least that does each job on nodgate's own libraries. It takes `nodgate run`'s arguments."""
 
 import asyncio
+import gc
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -20,6 +21,8 @@ async def serve(settings: dict) -> None:
     host, port = settings["api"]["listen"].split(":")
     how = {"http": "httptools", "lifespan": "off", "access_log": False, "proxy_headers": False, "server_header": False}
     config = uvicorn.Config(application(settings, bot), host, int(port), timeout_keep_alive=75, **how)
+    # As nodgate does, so that no collection walks the libraries.
+    gc.freeze()
     await asyncio.gather(uvicorn.Server(config).serve(), *([bot.listen()] if bot else []))
 
 

@@ -20,7 +20,7 @@ class Bot(abc.ABC):
         self.settings, self.owner = settings[self.platform], int(settings["owners"][self.platform][0])
         self._numbers, self._pressed, self._editing = itertools.count(), {}, set()
         self._histories = collections.defaultdict(lambda: collections.deque(maxlen=TURNS_KEPT))
-        self._agent = "assistant" in settings and _agent(settings["assistant"])
+        self._take_turn = "assistant" in settings and _turn_taker(settings["assistant"])
 
     @abc.abstractmethod
     async def listen(self) -> None: ...
@@ -67,21 +67,26 @@ class Bot(abc.ABC):
         await say("Deleted the messages.")
 
     async def converse(self, chat: int, text: str, say: Say) -> None:
-        if not self._agent:
-            return
-        history = self._histories[chat]
-        result = await self._agent.run(text, message_history=[message for turn in history for message in turn])
-        history.append(result.new_messages())
-        await say(result.output)
+        if self._take_turn:
+            history = self._histories[chat]
+            history.append(await self._take_turn([message for turn in history for message in turn], text))
+            await say(history[-1][-1].text)
 
 
-def _agent(settings: dict) -> Any:
+def _turn_taker(settings: dict) -> Callable[[list[Any], str], Awaitable[tuple[Any, Any]]]:
+    """Asks the model directly, as nodgate does: an `Agent` would cost more than the job needs."""
     from tests.gate.integrations import offline  # noqa: F401
 
     # isort: split
-    from pydantic_ai import Agent
+    from pydantic_ai import ModelRequest
+    from pydantic_ai.direct import model_request
     from pydantic_ai.models.openai import OpenAIChatModel
     from pydantic_ai.providers.openai import OpenAIProvider
 
-    provider = OpenAIProvider(base_url=settings["base_url"], api_key=settings["api_key"])
-    return Agent(OpenAIChatModel("scripted", provider=provider))
+    model = OpenAIChatModel("scripted", provider=OpenAIProvider(settings["base_url"], settings["api_key"]))
+
+    async def take_turn(earlier: list[Any], text: str) -> tuple[Any, Any]:
+        request = ModelRequest.user_text_prompt(text)
+        return request, await model_request(model, [*earlier, request])
+
+    return take_turn

@@ -9,8 +9,7 @@ from benchmarks.rig.chats import Chat, Rivals, open_rivals
 from benchmarks.timing import Bench, Case, Sample, Sizes
 from tests.loopback.stage import BINDINGS
 
-# Past 49 at once, discord.py would sleep for the loopback server's rate limit.
-AT_ONCE = Sizes("{} callers", small=2, usual=4)
+AT_ONCE = Sizes("{} callers", small=2, usual=5)
 WAITING = Sizes("{} card{s}", small=1, usual=5)
 
 
