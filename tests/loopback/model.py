@@ -30,6 +30,7 @@ class Says:
     usage: tuple | None = (10, 5)
     # What a stream does after its pieces in place of ending: "hangs" or "drops".
     then: str | None = None
+    finish_reason: str | None = None
 
 
 @dataclass
@@ -185,7 +186,7 @@ class Model:
 
 
 def _finish_reason(step):
-    return "tool_calls" if step.calls else "stop"
+    return step.finish_reason or ("tool_calls" if step.calls else "stop")
 
 
 def _completion(request, kind, choices, usage):

@@ -116,6 +116,8 @@ class Acting:
         if acts and not (await self.checkpoint.begin(slot) and await self._still_stands(call, verdict)):
             return UNKNOWN, Result()
         outcome, ok = await _run(call.tool, intent)
+        if acts and ok is None:
+            self.checkpoint.standing.held_back.append(self._digest(slot))
         return outcome, Result(ok, self.gate.masker.text(outcome.text)[:RESULT_START] if acts and not ok else "")
 
     async def _verdict(self, call: Call) -> Verdict:

@@ -42,7 +42,7 @@ class Loop:
     # For a sub-agent, the path of the call that started it.
     parent: str | None = None
 
-    async def answer(self, context: Context) -> str:
+    async def answer(self, context: Context) -> ModelResponse:
         """Goes through what the checkpoint has, and on from there. Raises Ended."""
         checkpoint, numbers = self.acting.checkpoint, itertools.count()
         while True:
@@ -50,7 +50,7 @@ class Loop:
             if not (step := checkpoint.step(path)):
                 response = await self._ask(context)
                 if not response.tool_calls:
-                    return response.text or ""
+                    return response
                 step = await self._noted(path, Step(response))
             outcomes = [await self._carry_out(slot) for slot in checkpoint.slots(path, step)]
             context.add(step.response, outcomes)
@@ -102,4 +102,8 @@ class Loop:
         prompt = f"{self.system_prompt}\n\n{SUB_AGENT}"
         loop = Loop(self.settings, self.toolbox, self.provider, self.acting, prompt, self.on_progress, None, path)
         context = Context(Window([], 0), ModelRequest.user_text_prompt(task), prompt, self.settings.context_tokens)
-        return Intent({"task": task}, lambda: loop.answer(context), Risk.READ_ONLY)
+
+        async def report() -> str:
+            return (await loop.answer(context)).text or ""
+
+        return Intent({"task": task}, report, Risk.READ_ONLY)

@@ -71,7 +71,7 @@ class Run:
             return earlier
         try:
             async with self._means.stops.heeded(self._turn.scene):
-                ending, text = Ending.ANSWERED, await self._answer(window, tell, stream)
+                ending, text = await self._answer(window, tell, stream)
         except Ended as ended:
             ending, text = ended.ending, ""
         except StoreUnavailable:
@@ -95,7 +95,9 @@ class Run:
         elif not self._checkpoint.reply():
             await self._finish(Reply(Ending.STOPPED))
 
-    async def _answer(self, window: Window, tell: Callable[[Progress | Delta], None], stream: bool) -> str:
+    async def _answer(
+        self, window: Window, tell: Callable[[Progress | Delta], None], stream: bool
+    ) -> tuple[Ending, str]:
         means, settings, turn, checkpoint = self._means, self._settings, self._turn, self._checkpoint
         turn.tainted |= settings.injection_guard and any(line.outside for line in turn.lines)
         # A member's own words are trusted no more than a page's, and their other calls are confirmed anyway.
@@ -119,7 +121,10 @@ class Run:
             await provider.quota.count_turn()
         async with budget.running():
             loop = Loop(settings, means.toolbox, provider, acting, prompt, tell, deltas)
-            return outgoing_text(await loop.answer(self._context))
+            response = await loop.answer(self._context)
+        # A reply that the provider cut off must not pass for a whole one.
+        ending = Ending.OUT_OF_BUDGET if response.finish_reason == "length" else Ending.ANSWERED
+        return ending, outgoing_text(response.text or "")
 
     def _provider(self) -> Provider:
         means, turn = self._means, self._turn

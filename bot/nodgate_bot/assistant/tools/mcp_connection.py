@@ -68,11 +68,13 @@ class McpConnection:
         try:
             self.tools = await self._ask(_all_tools, _LISTING_SECONDS)
         except MCPError as error:
+            # As when a server that was restarted has forgotten the session, which the client does not renew.
+            self._in_doubt.set()
             raise NoAnswer(f"would not list its tools (error {error.code})") from None
         return self.tools
 
     async def call(self, name: str, arguments: dict[str, Any]) -> CallToolResult:
-        """Sent once. Raises NoAnswer, or an MCPError that is the server's own."""
+        """Sent once. Raises NoAnswer, or MCPError."""
         seconds = self.settings.timeout_ms / 1000
         self._calls_running += 1
         try:

@@ -30,6 +30,8 @@ log = structlog.get_logger()
 
 # A server that is slower to start joins in when it is ready.
 _OPENING_SECONDS = 10.0
+# The client makes these up itself, for a gateway's 504 or a reply that it cannot read.
+_MAY_HAVE_RUN = (mcp_types.INTERNAL_ERROR, mcp_types.PARSE_ERROR, mcp_types.INVALID_REQUEST)
 
 
 class McpTools:
@@ -86,7 +88,10 @@ class McpTools:
         except NoAnswer as error:
             raise OutcomeUnknown(f"The MCP server {self._connection.name} {error}. The outcome is unknown.") from None
         except MCPError as error:
-            raise ToolRefused(self._outside.taken_in(turn, shortened(str(error)), "an MCP server")) from None
+            said = self._outside.taken_in(turn, shortened(str(error)), "an MCP server")
+            if error.code in _MAY_HAVE_RUN:
+                raise OutcomeUnknown(f"The outcome is unknown. {said}") from None
+            raise ToolRefused(said) from None
         text = self._outside.taken_in(turn, shortened(_text_of(result)), "an MCP server")
         if result.is_error:
             raise ToolRefused(text)

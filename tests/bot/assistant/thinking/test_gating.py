@@ -6,7 +6,7 @@ from nodgate.card import Actor, Answer, Status, Via
 from nodgate.scene import Scene, SceneKind, Sender, Trust
 from nodgate.settings import DAY_MS
 from nodgate.store.audit import AuditQuery
-from nodgate_bot.assistant.turn import Ending, Line, Progress, Reply
+from nodgate_bot.assistant.turn import Ending, Line, OutcomeUnknown, Progress, Reply
 from nodgate_channel.authority import NotAllowed, Refusal
 from nodgate_channel.routing import TERMINAL, private_chat
 from tests.bot.assistant.thinking.rig import HOUSE_RULE, KIM, OWNER, SAM, member, turn, unasked
@@ -95,6 +95,16 @@ async def test_sub_agents_are_off_by_default(mind, model):
     await mind.reply(turn())
     assert "delegate" not in model.requests[0].tools
     assert "no such tool" in model.requests[1].results[0]
+
+
+async def test_an_action_that_was_sent_and_not_answered_is_not_repeated(mind, model, tools):
+    async def unanswered(_turn):
+        raise OutcomeUnknown("The server did not answer.")
+
+    tools.does["tidy"] = unanswered
+    model.will(calls("tidy"), calls("tidy"))
+    await mind.reply(unasked())
+    assert tools.ran == [("tidy", {})]
 
 
 async def test_a_sub_agent_shares_its_parents_taint_and_cannot_delegate(minds, model, tools):

@@ -94,6 +94,12 @@ def test_a_long_line_streams_before_it_ends():
     assert sent == ["word " * 68]
 
 
+@pytest.mark.parametrize("stream", [False, True])
+async def test_a_reply_that_the_provider_cut_off_is_given_and_said_to_be_unfinished(mind, model, stream):
+    model.will(says("The first half", finish_reason="length"))
+    assert (await mind.events(turn(), stream))[-1][:2] == (Ending.OUT_OF_BUDGET, "The first half")
+
+
 async def test_a_compatible_server_gets_its_own_model_name_and_never_openais_key(minds, model, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "meant-for-openai")
     for name in ("PYDANTIC_AI_NO_VERSION_CHECK", "PYDANTIC_AI_NO_BANNER"):

@@ -11,7 +11,7 @@ from structlog.testing import capture_logs
 from nodgate.call import Risk
 from nodgate.scene import Trust
 from nodgate_bot.assistant.tools import mcp_connection, mcp_tools
-from nodgate_bot.assistant.turn import ToolRefused
+from nodgate_bot.assistant.turn import OutcomeUnknown, ToolRefused
 from tests.bot.assistant.tools import mcp_server
 from tests.loopback.platform import eventually
 
@@ -23,12 +23,14 @@ def _patient(monkeypatch):
 
 
 @contextlib.asynccontextmanager
-async def over_http(server):
+async def over_http(server, gateway=()):
+    """While `gateway` holds a status, that is the answer."""
     app = server.streamable_http_app()
 
     async def checked(scope, receive, send):
         is_stranger = scope["type"] == "http" and (b"authorization", b"Bearer sesame") not in scope["headers"]
-        await (Response(status_code=401) if is_stranger else app)(scope, receive, send)
+        status = 401 if is_stranger else next(iter(gateway), None)
+        await (Response(status_code=status) if status else app)(scope, receive, send)
 
     web = uvicorn.Server(uvicorn.Config(checked, log_config=None, timeout_graceful_shutdown=0))
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -81,6 +83,22 @@ async def test_over_http_hints_are_declarations_and_errors_are_outside_content(b
         server.remove_tool("wipe")
         with pytest.raises(ToolRefused, match="no longer has this tool"):
             await bench.prepare("mcp__far__wipe")
+        await bench.running.aclose()
+
+
+async def test_after_a_gateways_timeout_the_outcome_is_unknown_and_a_lost_session_is_renewed(bench):
+    async with over_http(mcp_server.make_server(), gateway := []) as far:
+        await bench.open(mcp_servers={"far": far})
+        intent = await bench.prepare("mcp__far__wipe")
+        gateway.append(504)
+        with pytest.raises(OutcomeUnknown):
+            await intent.run()
+        gateway[0] = 404
+        with capture_logs() as logged:
+            with pytest.raises(ToolRefused, match="It did not run"):
+                await bench.prepare("mcp__far__wipe")
+            await eventually(lambda: any("retry_in_seconds" in line for line in logged), "a new connection")
+        gateway.clear()
         await bench.running.aclose()
 
 
