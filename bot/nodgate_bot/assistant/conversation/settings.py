@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, Field
 
 from nodgate.settings import HARMLESS, Count, Duration, DurationOrOff, Id, Names, Section, about
-from nodgate_channel.settings import PlatformIds
+from nodgate_channel.settings import PLATFORMS, PlatformIds
 
 
 def _cron(expression: str) -> str:
@@ -75,7 +75,7 @@ class Schedule(Section):
     cron: Annotated[str, AfterValidator(_cron), about("When it runs, in cron's five fields.")]
     timezone: Annotated[str, AfterValidator(_time_zone), about("The time zone of `cron`.")] = "UTC"
     prompt: Annotated[str, Field(min_length=1), about("What the assistant is asked.")]
-    platform: Annotated[Literal["telegram", "discord"], about("Where the reply goes.")]
+    platform: Annotated[Literal[*PLATFORMS], about("Where the reply goes.")]  # type: ignore[valid-type]
     chat: Annotated[Id, about("A served group or channel, or an owner, an approver or a trusted member.")]
 
 
