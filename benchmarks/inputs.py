@@ -10,7 +10,7 @@ from pydoc_data.topics import topics
 _READING_COMMANDS = (
     "git log --oneline -{number} -- {path}",
     "git diff HEAD~{number} -- {path} | head -{number}",
-    "grep -rn '{word} {other}' {path} | sort -u",
+    "grep -rn '{word} {other}' {path} | sort | uniq -c",
     "find {word} -name '*{other}*.py' -size +{number}k",
     "sed -n '1,{number}p' {path}",
     "cat {path} | wc -l",

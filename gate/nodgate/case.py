@@ -58,11 +58,18 @@ class Case:
         context += sorted(sender.id for sender in call.co_requesters)
         terms = [call.tool, ruling.risk, ruling.category, call.unattended, call.cwd]
         self.fingerprint = self._digest([*context, *terms], canonical_arguments)
-        is_large_read = ruling.risk is Risk.READ_ONLY and len(canonical_arguments) > _LARGEST_PAYLOAD
-        self._shown = self._mask(call, _abridged(call.arguments) if is_large_read else call.arguments)
+        self._is_large_read = ruling.risk is Risk.READ_ONLY and len(canonical_arguments) > _LARGEST_PAYLOAD
+        self._shown_tool = masker.text(call.tool)
+        self.ticket = self._ticket(call_key(call.caller, call_id))
+        self.is_masked = False
+
+    def mask(self) -> None:
+        """Comes before `payload` and `draft`. It is most of a large call's cost, and a repeat needs neither."""
+        call = self.call
+        self._shown = self._masked(call, _abridged(call.arguments) if self._is_large_read else call.arguments)
         self._whole_payload = self._payload(self._shown)
         self.payload = self._whole_payload if len(self._whole_payload) <= _LARGEST_PAYLOAD else self._excerpt()
-        self.ticket = self._ticket(call_key(call.caller, call_id))
+        self.is_masked = True
 
     def terms(self, settings: GateSettings, route: Route) -> Terms:
         call, limits = self.call, settings.tool_hard_gate
@@ -167,17 +174,17 @@ class Case:
             identity=self.fingerprint[:32] + (turn or ""),
             audit_kind="tool_hard_gate" if is_dangerous else "tool_call",
             about=about(
-                call.scene, call.requester.id, call.turn_id and self._masker.text(call.turn_id), self._shown["tool"]
+                call.scene, call.requester.id, call.turn_id and self._masker.text(call.turn_id), self._shown_tool
             ),
             scopes=(INSTANCE, call.scene.key, call.caller),
             turn=turn or None,
             latches=tuple(latches) if is_dangerous else None,
         )
 
-    def _mask(self, call: Call, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    def _masked(self, call: Call, arguments: Mapping[str, Any]) -> dict[str, Any]:
         mask, scene = self._masker.text, call.scene
         return {
-            "tool": mask(call.tool),
+            "tool": self._shown_tool,
             "why": tuple(dict.fromkeys(rule.why for rule in self.ruling.rules)),
             "arguments": self._masker.value(arguments),
             "scene": Scene(scene.platform, scene.kind, scene.id, scene.thread_id, mask(scene.name)),

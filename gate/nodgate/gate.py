@@ -74,7 +74,7 @@ class Gate:
             if case.ruling.reason in _FINAL_WITHOUT_STORE:
                 outcome = self._conclude_alone(case)
             else:
-                deciding = self._put_to_store(ticket, case.fingerprint, self._ask(case), seconds, hangup)
+                deciding = self._put_to_store(ticket, case.fingerprint, self._ask(case, seconds), seconds, hangup)
                 # It holds several copies of the call, which need not wait with it.
                 del case
                 outcome = await deciding
@@ -136,9 +136,12 @@ class Gate:
         arguments = canonical(call.arguments)
 
         def read() -> Case:
-            return Case(call, call_id, arguments, self.judge.rule(call), self.masker, self.store.scripts.instance_key)
+            case = Case(call, call_id, arguments, self.judge.rule(call), self.masker, self.store.scripts.instance_key)
+            if not is_waiting:
+                case.mask()
+            return case
 
-        size = len(arguments) + len(call.note or "")
+        size, is_waiting = len(arguments) + len(call.note or ""), call_key(call.caller, call_id) in self._recent.waits
         case = await self._sized(size, read)
         # While the worker read them, the caller's other tasks were running. A card must show what was fingerprinted.
         if size >= _LARGE_CALL and case.ruling.risk is not Risk.READ_ONLY and canonical(call.arguments) != arguments:
@@ -191,8 +194,15 @@ class Gate:
                 watching.remove_done_callback(waiter.dismiss)
                 watching.cancel()
 
-    async def _ask(self, case: Case) -> Outcome:
-        calls, ruling = self.store.calls, case.ruling
+    async def _ask(self, case: Case, seconds: float) -> Outcome:
+        calls = self.store.calls
+        while not case.is_masked:
+            if self._recent.knows(case.ticket) and (resumed := await calls.resume(case.ticket.key)):
+                return resumed
+            # Redis has lost the call, or must say whether this is the same one.
+            self._recent.waits.pop(case.ticket.key, None)
+            case = await self._open_case(case.call, case.call_id)
+        ruling = case.ruling
         if ruling.reason:
             return await calls.conclude(case.ticket, case.payload, ruling.reason, allow=ruling.action is Action.ALLOW)
         route = self._router.route(case.call, case.kind, ruling.category)
@@ -200,14 +210,15 @@ class Gate:
         who_confirms = case.call.approval_mode or self.judge.settings.exec_approval_mode
         review_first = bool(who_confirms == "auto" and self._reviewer and terms.grants)
         while not (outcome := await calls.ask(case.ticket, case.payload, terms, draft, review_first)):
-            if await self._reviewer_allows(draft.question):
+            if await self._reviewer_allows(draft.question, seconds):
                 return await calls.conclude(case.ticket, case.payload, Reason.REVIEWER_ALLOWED, allow=True)
             review_first = False
         return outcome
 
-    async def _reviewer_allows(self, question: Question) -> bool:
+    async def _reviewer_allows(self, question: Question, seconds: float) -> bool:
         try:
-            async with asyncio.timeout(REVIEW_SECONDS):
+            # Clients ask first without waiting, and that must not switch the reviewer off.
+            async with asyncio.timeout(min(REVIEW_SECONDS, seconds or REVIEW_SECONDS)):
                 return self._reviewer is not None and await self._reviewer.allows(question) is True
         except Exception as error:
             log.warning("the reviewer failed, so a person is asked", error=repr(error))

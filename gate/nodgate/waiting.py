@@ -101,10 +101,12 @@ class RecentCalls:
 
     def is_repeat(self, ticket: Ticket) -> bool:
         """Raises CallConflict if the id was another call's."""
-        known = self._identities.get(ticket.key)
-        if known is not None and known != hash(ticket.identity):
+        if ticket.key in self._identities and not self.knows(ticket):
             raise CallConflict
-        return known is not None
+        return ticket.key in self._identities
+
+    def knows(self, ticket: Ticket) -> bool:
+        return self._identities.get(ticket.key) == hash(ticket.identity)
 
     def remember(self, ticket: Ticket, outcome: Outcome) -> None:
         self._identities[ticket.key] = hash(ticket.identity)

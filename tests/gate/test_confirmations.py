@@ -81,6 +81,11 @@ async def test_anything_but_the_reviewers_yes_asks_a_person(rigs, monkeypatch, r
     assert len(reviewer.asked) == 1
 
 
+async def test_a_slow_reviewer_is_given_no_longer_than_the_caller_waits(rigs):
+    rig = await rigs(reviewer=says(True, after=15))
+    assert (await rig.gate.check(ordinary(), 50)).reason == ASKED
+
+
 async def test_the_reviewer_is_asked_once_and_only_about_plain_ordinary_calls(rigs):
     rig = await rigs(reviewer=(reviewer := says(True)))
     assert await rig.reasons([ordinary()] * 2) == [Reason.REVIEWER_ALLOWED] * 2

@@ -111,6 +111,19 @@ async def test_a_card_never_shows_other_arguments_than_were_fingerprinted(rig, s
     assert all(card.question.arguments == {"n": "x"} for card in (await rig.store.cards.page()).cards)
 
 
+async def test_a_waiting_call_is_masked_once_however_often_it_is_asked_for(rig, redis_server, monkeypatch):
+    monkeypatch.setattr(rig.gate.masker, "value", masking := Mock(wraps=rig.gate.masker.value))
+    asked = call()
+    [card_id] = {(await rig.ask(asked)).card_id for _ in range(3)}
+    assert masking.call_count == 1
+    redis_server.client.delete(f"{PREFIX}call:{asked.caller}/{asked.call_id}")
+    assert (await rig.ask(asked)).card_id == card_id
+    with pytest.raises(CallConflict):
+        await rig.ask(replace(asked, arguments={"n": 1}))
+    await rig.settle(card_id)
+    assert (await rig.ask(asked)).allowed
+
+
 async def test_a_failing_rule_denies_and_the_log_says_why(rig, monkeypatch):
     monkeypatch.setattr(gate, "log", log := Mock())
     assert await rig.reason(call("x" * 2000)) == Reason.GATE_ERROR
