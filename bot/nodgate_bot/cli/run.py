@@ -34,8 +34,9 @@ def run(config_path: Path | None) -> None:
     restart = Restart()
     with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
         runner.run(_run(config_path, restart))
-    if restart.is_wanted:
-        start_again()
+        # Before the runner closes, which would wait for a thread that an extension has left hanging.
+        if restart.is_wanted:
+            start_again()
 
 
 async def _run(config_path: Path | None, restart: Restart) -> None:

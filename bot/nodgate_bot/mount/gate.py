@@ -26,6 +26,7 @@ from nodgate_bot.logs import log_through_host
 from nodgate_bot.mount import ConfigFile
 from nodgate_bot.opening import configured_channel
 from nodgate_bot.private_redis import PrivateRedis
+from nodgate_bot.replicas import counted
 from nodgate_bot.state_folder import StateFolder
 from nodgate_channel.adapter import Adapter, CannotConnect
 from nodgate_channel.channel import Channel
@@ -139,7 +140,9 @@ class MountedGate(Checker):
         async with contextlib.AsyncExitStack() as held:
             redis = None if config.redis.url else PrivateRedis(held.enter_context(StateFolder(config.state_dir)))
             opening = configured_channel(config, self._judge, [self._adapter], redis)
-            self._channel = await held.enter_async_context(opening)
+            channel = await held.enter_async_context(opening)
+            await held.enter_async_context(counted(channel.store))
+            self._channel = channel
             self._opened.set()
             try:
                 await self._channel.serve_until(self._stopping, mounted=True)
