@@ -66,7 +66,7 @@ async def test_an_old_primary_that_keeps_its_connections_is_left(tmp_path, hangs
                 old.pause()
             await asyncio.to_thread(group.fail_over)
             async with asyncio.timeout(8):
-                await until(lambda: group.primary.client.pubsub_numsub(f"{PREFIX}news")[0][1] == 2)
+                await until(lambda: group.primary.client.pubsub_numsub(f"{PREFIX}news:0")[0][1] == 2)
             await assert_never_spent_again(rig, *spent)
             card_id, waiting = await rig.wait(call(n=1))
             await other.settle(card_id)
