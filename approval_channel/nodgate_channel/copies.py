@@ -101,6 +101,8 @@ class Copies:
     async def _edit(self, card: Card, copy_id: str) -> int:
         """Returns the revision that all of the copy's messages show."""
         copy, revisions = card.copies[copy_id], []
+        # The caller, whom the same news has woken, goes first.
+        await asyncio.sleep(0)
         for message_id in copy.messages if copy.drawn < card.revision else ():
             call = await self._call(card, copy_id)
             await self._pacer.turn(copy.scene, Urgency.EDIT)

@@ -120,9 +120,13 @@ class Gate:
         Approving a card that has a quorum takes a ballot, and may leave the card pending.
         """
         words = await self._words(reason) if reason else None
-        # Waking them first puts their spend in the same batch as this answer, and so in the same fsync.
-        self._waiters.wake(card.fingerprint)
-        return await self.store.cards.settle(card, answer, actor, words, copy_id, message_id, ballot, given)
+        # Spending in the same step saves the caller a round trip, and each chat an edit.
+        waiter = self._waiters.first_ready(card.fingerprint)
+        key = waiter.key if waiter else None
+        settling = self.store.cards.settle(card, answer, actor, words, copy_id, message_id, ballot, given, key)
+        if waiter:
+            waiter.settling = settling
+        return bool((await settling)["taken"])
 
     @property
     def is_closed(self) -> bool:
@@ -169,7 +173,7 @@ class Gate:
         self, ticket: Ticket, fingerprint: str, asking: Awaitable[Outcome], seconds: float, hangup: Hangup | None
     ) -> Outcome:
         until, earlier = time.monotonic() + seconds, self._recent.waits.get(ticket.key)
-        waiter, watching = self._waiters.add(fingerprint), None
+        waiter, watching = self._waiters.add(fingerprint, ticket.key), None
         try:
             try:
                 outcome = await asking
@@ -187,7 +191,7 @@ class Gate:
             if hangup:
                 watching = asyncio.ensure_future(hangup())
                 watching.add_done_callback(waiter.dismiss)
-            return await self._wait(ticket.key, outcome, waiter, until, tell_unreached)
+            return await self._wait(outcome, waiter, until, tell_unreached)
         finally:
             self._waiters.remove(fingerprint, waiter)
             if watching:
@@ -224,18 +228,21 @@ class Gate:
             log.warning("the reviewer failed, so a person is asked", error=repr(error))
             return False
 
-    async def _wait(self, key: str, outcome: Outcome, waiter: Waiter, until: float, tell_unreached: bool) -> Outcome:
+    async def _wait(self, outcome: Outcome, waiter: Waiter, until: float, tell_unreached: bool) -> Outcome:
         wait = Wait.of(outcome)
         while outcome.decision == "pending" and not (outcome.unreached and tell_unreached):
             now = time.monotonic()
             if now >= until or waiter.is_dismissed:
                 break
             await waiter.sleep(max(0.005, min(until - now, wait.ends_at - now, REREAD_SECONDS)))
+            settling, waiter.settling = waiter.settling, None
+            if settling and (decided := await self.store.calls.verdict_from(settling)):
+                return decided
             if waiter.is_dismissed:
                 break
             try:
                 # No record means that Redis lost its data, and the card with it.
-                resumed = await self.store.calls.resume(key)
+                resumed = await self.store.calls.resume(waiter.key)
                 outcome = resumed or Outcome("deny", Reason.STORE_UNAVAILABLE, outcome.card_id)
                 wait = Wait.of(outcome)
             except StoreUnavailable:

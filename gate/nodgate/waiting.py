@@ -6,19 +6,28 @@ import time
 from collections import OrderedDict
 
 from nodgate.store.calls import CallConflict, Outcome, Ticket
+from nodgate.store.cards import Settling
 from nodgate.verdict import Reason
 
 _REMEMBERED_CALLS = 25_000
 
 
 class Waiter:
-    __slots__ = ("_is_woken", "_sleep", "is_dismissed")
+    __slots__ = ("_is_woken", "_sleep", "is_dismissed", "key", "settling")
 
-    def __init__(self, is_dismissed: bool) -> None:
+    def __init__(self, key: str, is_dismissed: bool) -> None:
+        self.key = key
+        # An answer that went to the store while it slept, and asked for its verdict too.
+        self.settling: Settling | None = None
         # Nobody is there to take a verdict any more, so none may be spent.
         self.is_dismissed = is_dismissed
         self._is_woken = False
         self._sleep: asyncio.Future[None] | None = None
+
+    @property
+    def can_take_verdict(self) -> bool:
+        is_asleep = self._sleep is not None and not self._sleep.done()
+        return is_asleep and not self.is_dismissed and (self.settling is None or self.settling.done())
 
     def wake(self) -> None:
         self._is_woken = True
@@ -47,8 +56,8 @@ class Waiters:
         self._waiting: dict[str, dict[Waiter, None]] = {}
         self.is_closed = False
 
-    def add(self, fingerprint: str) -> Waiter:
-        waiter = Waiter(self.is_closed)
+    def add(self, fingerprint: str, key: str) -> Waiter:
+        waiter = Waiter(key, self.is_closed)
         self._waiting.setdefault(fingerprint, {})[waiter] = None
         return waiter
 
@@ -57,6 +66,9 @@ class Waiters:
         del peers[waiter]
         if not peers:
             del self._waiting[fingerprint]
+
+    def first_ready(self, fingerprint: str) -> Waiter | None:
+        return next((waiter for waiter in self._waiting.get(fingerprint, ()) if waiter.can_take_verdict), None)
 
     def wake(self, fingerprint: str) -> None:
         for waiter in self._waiting.get(fingerprint, ()):

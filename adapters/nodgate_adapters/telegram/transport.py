@@ -76,4 +76,4 @@ class Transport:
 
 
 def _limit(seconds: float | None) -> aiohttp.ClientTimeout:
-    return aiohttp.ClientTimeout(total=seconds, sock_connect=CONNECT_SECONDS)
+    return aiohttp.ClientTimeout(total=seconds, connect=CONNECT_SECONDS)

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from nodgate.card import Copy, Question, Result, Via, new_id
 from nodgate.store.audit import unwatched
-from nodgate.store.cards import Cards
+from nodgate.store.cards import Cards, Settling
 from nodgate.store.errors import StoreUnavailable
 from nodgate.store.scripts import Scripts, present
 
@@ -142,6 +142,14 @@ class Calls:
     async def resume(self, key: str) -> Outcome | None:
         told = await self._in_time("resume", {"key": key})
         return _outcome(told) if told else None
+
+    async def verdict_from(self, settling: Settling) -> Outcome | None:
+        """What an answer decided for the call that it named, if anything."""
+        if not settling.done():
+            await asyncio.wait([settling], timeout=STORE_SECONDS)
+        has_run = settling.done() and not settling.cancelled() and not settling.exception()
+        told = has_run and settling.result().get("told")
+        return _outcome(told) if told and told["decision"] != "pending" else None
 
     async def withdraw(self, key: str) -> Outcome | None:
         told = await self._scripts.run("withdraw", {"key": key})

@@ -19,6 +19,9 @@ _CARD, _COPIES = TypeAdapter(Card), TypeAdapter(dict[str, Copy])
 # Enough for a burst. A card that waits for a person can be read back when they answer.
 _CACHED_CARDS, _LARGEST_CACHED = 256, 8192
 
+# Gives whether the answer was `taken`, and what the call that waits for it was `told`.
+Settling = asyncio.Future[dict[str, Any]]
+
 
 class Page(NamedTuple):
     cards: list[Card]
@@ -115,8 +118,9 @@ class Cards:
         message_id: str | None = None,
         ballot: Ballot | None = None,
         given: Given | None = None,
-    ) -> asyncio.Future[bool]:
-        """Whether this answer was taken. It is on its way before this returns."""
+        waiting_call: str | None = None,
+    ) -> Settling:
+        """The answer is on its way before this returns."""
         if answer.approves and card.quorum > 1 and ballot is None:
             raise ValueError("a card with a quorum is approved by ballot")
         grant_id = card.question.grants.get(answer)
@@ -129,6 +133,7 @@ class Cards:
             message_id=message_id,
             ballot=ballot,
             given=given,
+            waiting_call=waiting_call,
         )
         blobs = [describe_grant(card.question, answer, actor)] if grant_id else []
         return self._scripts.run("settle", arguments, *blobs)

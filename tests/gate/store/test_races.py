@@ -40,6 +40,28 @@ async def test_fifty_waiters_on_one_approval_give_one_run(pair):
     assert Counter(reasons) == {Reason.APPROVED: 1, Reason.ALREADY_USED: 49}
 
 
+async def test_a_waiting_caller_spends_in_the_step_that_approves(rig):
+    card_id, waiting = await rig.wait(call())
+    seen = []
+    rig.store.scripts.listen("card", lambda state: seen.append(state["status"]))
+    await rig.settle(card_id)
+    assert ((await waiting).allowed, (await waiting).replayed, seen) == (True, False, ["spent"])
+
+
+@pytest.mark.parametrize("turns", range(4))
+@pytest.mark.parametrize("upset", ["the gate closes", "the approver is cancelled"])
+async def test_a_caller_is_told_of_its_spend_whatever_happens_meanwhile(rig, upset, turns):
+    card_id, waiting = await rig.wait(call())
+    settling = asyncio.create_task(rig.gate.settle(await rig.store.cards.get(card_id), Answer.APPROVE, ALICE))
+    for _ in range(turns):
+        await asyncio.sleep(0)
+    (rig.gate.close if upset == "the gate closes" else settling.cancel)()
+    await asyncio.wait([settling])
+    if await rig.status(card_id) == "pending":
+        await rig.settle(card_id)
+    assert (await waiting).allowed == (await rig.status(card_id) == "spent")
+
+
 async def test_approve_against_deny_gives_one_outcome(pair):
     chance = random.Random(1)
     for n in range(30):
@@ -87,7 +109,8 @@ async def test_a_stop_holds_and_is_finished_though_its_replica_dies_and_it_is_tu
     card = await rig.store.cards.get(verdicts[-1].card_id)
     flip = {"switch": Switch.EMERGENCY_STOP, "scope": "", "actor": ALICE}
     flips = [rig.store.scripts.run("switch", flip | {"on": on}) for on in (True, False)]
-    assert await asyncio.gather(*flips, rig.store.cards.settle(card, Answer.APPROVE, ALICE)) == [True, True, False]
+    settling = rig.store.cards.settle(card, Answer.APPROVE, ALICE)
+    assert await asyncio.gather(*flips, settling) == [True, True, {"taken": False}]
     later = await rig.ask(call())
     await until(lambda: not redis_server.client.exists(f"{PREFIX}stops"))
     assert set(await asyncio.gather(*map(rig.reason, asked))) == {Reason.EMERGENCY_STOP}

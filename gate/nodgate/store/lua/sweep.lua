@@ -46,7 +46,7 @@ redis.call('ZREMRANGEBYSCORE', P .. 'grants', '-inf', now)
 
 -- The audit trail is indexed here, a block at a time, so that writing an event costs one command. For each term of a
 -- block, the index has one member: the term's key, the block's first id, and the ids that have the term.
-local BLOCK, MOST_BLOCKS, HOUR_MS = 64, 4, 3600000
+local BLOCK, HOUR_MS = 64, 3600000
 
 local function index_block(stream, rows)
   local first, ids_with, members, keys = pack_id(rows[1][1]), {}, {}, {}
@@ -116,11 +116,9 @@ for _, stream in ipairs({P .. 'audit:decisions', P .. 'audit:routine'}) do
   -- pcall: a damaged trail never keeps cards from ending.
   pcall(function()
     redis.call('XTRIM', stream, 'MINID', integer(math.max(0, now - A.retention_ms)))
-    for _ = 1, MOST_BLOCKS do
-      local forgot, took_in = forget_block(stream), take_in_news(stream)
-      if not (forgot or took_in) then return end
-    end
-    has_more = true
+    -- One block, since each holds every caller up for most of a millisecond.
+    local forgot, took_in = forget_block(stream), take_in_news(stream)
+    if forgot or took_in then has_more = true end
   end)
 end
 return reply(has_more)
