@@ -1,12 +1,11 @@
 """What a card says. The call is drawn the same at every revision: only the title and the ending change."""
 
-import functools
 import gzip
-import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from nodgate.card import Answer, Card, CardKind, Question, Status
+from nodgate.timestamps import iso_second
 from nodgate.verdict import Reason
 from nodgate_channel.choices import Choices, choices_for
 from nodgate_channel.routing import TERMINAL
@@ -213,9 +212,4 @@ def _without_result(card: Card) -> str:
 
 
 def _when(ms: int) -> Span:
-    return _second(ms // 1000)
-
-
-@functools.lru_cache(16)
-def _second(seconds: int) -> Span:
-    return Span(time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(seconds)))
+    return Span(f"{iso_second(ms // 1000).replace('T', ' ')} UTC")

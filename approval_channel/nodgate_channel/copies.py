@@ -4,12 +4,13 @@ import asyncio
 import contextlib
 import dataclasses
 import time
+from collections.abc import Awaitable
 from dataclasses import dataclass
 
 import structlog
 
 from nodgate.card import Card, Copy, Status, Via, new_id
-from nodgate.scene import SceneKind
+from nodgate.scene import Scene, SceneKind
 from nodgate.store import Store, persistently
 from nodgate.store.cards import FailedCopy
 from nodgate_channel.adapter import Adapter, Moved, Refused
@@ -82,21 +83,21 @@ class Copies:
         if call.whole and not job.has_sent_file:
             if not await self._turn_for(card, copy_id, Urgency.NEW_CARD):
                 return None
-            with self._pacer.heeding_limits(scene):
-                await self._adapter.send(scene, call.whole, f"{copy_id}-file")
+            await self._post(scene, call.whole, f"{copy_id}-file")
             job.has_sent_file = True
         if not await self._turn_for(card, copy_id, Urgency.NEW_CARD):
             return None
-        with self._pacer.heeding_limits(scene):
-            return await self._adapter.send(scene, self._draw(card, call, copy_id), copy_id)
+        return await self._post(scene, self._draw(card, call, copy_id), copy_id)
+
+    def _post(self, scene: Scene, view: View, nonce: str) -> Awaitable[str]:
+        return self._pacer.heeding_limits(scene, self._adapter.send(scene, view, nonce))
 
     async def _recover(self, card: Card, copy_id: str) -> str:
         """Gets the id of an ended card's message, which would otherwise keep its buttons, by repeating its nonce."""
         scene, call = card.copies[copy_id].scene, await self._call(card, copy_id)
         await self._pacer.turn(scene, Urgency.EDIT)
         view = self._draw(await self._latest(card, copy_id), call, copy_id)
-        with self._pacer.heeding_limits(scene):
-            return await self._adapter.send(scene, view, copy_id)
+        return await self._post(scene, view, copy_id)
 
     async def _edit(self, card: Card, copy_id: str) -> int:
         """Returns the revision that all of the copy's messages show."""
@@ -109,8 +110,8 @@ class Copies:
             latest = await self._latest(card, copy_id)
             revisions.append(latest.revision)
             try:
-                with self._pacer.heeding_limits(copy.scene):
-                    await self._adapter.edit(copy.scene, message_id, self._draw(latest, call, copy_id))
+                view = self._draw(latest, call, copy_id)
+                await self._pacer.heeding_limits(copy.scene, self._adapter.edit(copy.scene, message_id, view))
             except (Refused, Moved) as error:
                 log.info("a card's message can no longer be edited", card_id=card.id, error=str(error))
             except asyncio.CancelledError:
@@ -139,8 +140,8 @@ class Copies:
         if card and is_due and await self._turn_for(card, copy_id, Urgency.NOTICE):
             copy = card.copies[copy_id]
             view = reminder(card, self._phrasebook.words(copy.language), self._routes.mentions(copy))
-            with contextlib.suppress(Refused, Moved), self._pacer.heeding_limits(copy.scene):
-                await self._adapter.send(
+            with contextlib.suppress(Refused, Moved):
+                await self._post(
                     copy.scene, dataclasses.replace(view, reply_to=min(copy.messages)), f"{copy_id}-reminder"
                 )
 

@@ -149,8 +149,7 @@ class Courier:
         if not (await notice.is_fresh() and await self._pacer.turn(scene, notice.urgency, notice.is_fresh)):
             return
         try:
-            with self._pacer.heeding_limits(scene):
-                message_id = await self._adapter.send(scene, notice.view, notice_id)
+            message_id = await self._pacer.heeding_limits(scene, self._adapter.send(scene, notice.view, notice_id))
         except Moved as moved:
             await self._roster.follow_move(scene.platform, scene.id, moved.new_id)
             await self.post(dataclasses.replace(notice, scene=dataclasses.replace(scene, id=moved.new_id)))

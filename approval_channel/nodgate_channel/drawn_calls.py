@@ -1,10 +1,10 @@
 """Every copy and every edit of a card shows the same call, so it is drawn once."""
 
 import asyncio
-import json
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from nodgate import quick_json
 from nodgate.card import Card
 from nodgate_channel.card_text import DrawnCall, draw_call
 from nodgate_channel.words import Words
@@ -27,7 +27,8 @@ class DrawnCalls:
         if call := self._small.get(key):
             return call
         if key not in self._large:
-            if len(json.dumps(question.arguments)) + len(question.note or "") + len(question.diff or "") < _LARGE_CALL:
+            size = len(quick_json.dumps(question.arguments)) + len(question.note or "") + len(question.diff or "")
+            if size < _LARGE_CALL:
                 return _keep(self._small, key, draw_call(card, words), _SMALL_KEPT)
             drawing = asyncio.get_running_loop().run_in_executor(self._worker, draw_call, card, words)
             _keep(self._large, key, drawing, _LARGE_KEPT)

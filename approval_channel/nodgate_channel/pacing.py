@@ -1,16 +1,18 @@
 """Spaces out one bot's sends, so that it stays within the platform's limits and one chat holds up no other."""
 
 import asyncio
-import contextlib
 import heapq
 import itertools
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from enum import IntEnum
+from typing import TypeVar
 
 from nodgate.scene import Scene, SceneKind
 from nodgate_channel.adapter import Pace, Rate, RetryLater
+
+T = TypeVar("T")
 
 # Two requests can arrive closer together than they left.
 _MARGIN = 1.05
@@ -97,10 +99,9 @@ class Pacer:
         lane = self._lane(scene)
         lane.closed_until = max(lane.closed_until, time.monotonic() + seconds)
 
-    @contextlib.contextmanager
-    def heeding_limits(self, scene: Scene) -> Iterator[None]:
+    async def heeding_limits(self, scene: Scene, request: Awaitable[T]) -> T:
         try:
-            yield
+            return await request
         except RetryLater as limit:
             self.hold(scene, limit.seconds)
             raise

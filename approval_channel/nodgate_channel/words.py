@@ -1,6 +1,7 @@
 """Messages from a catalogue. Whatever is filled in is shown as inert text unless it is marked as our own."""
 
 import functools
+import re
 import string
 import tomllib
 from collections.abc import Iterable, Sequence
@@ -18,6 +19,8 @@ NEW_LINE = Span("\n")
 _LONGEST_VALUE = 200
 # Telegram ignores a message's entities after the hundredth.
 _MOST_MARKED = 95
+# As most names and ids are.
+_NEEDS_NO_CARE = re.compile(r"[\w.:/@-]+", re.ASCII)
 
 
 @functools.cache
@@ -73,6 +76,8 @@ class Words:
         return self._fixed_texts[key]
 
     def code(self, text: str, room: int | None = _LONGEST_VALUE) -> Span:
+        if _NEEDS_NO_CARE.fullmatch(text) and (room is None or len(text) <= room):
+            return Span(text, Style.CODE)
         shown = without_backticks(visible(text)) if self.dialect.fenced and "`" in text else visible(text)
         shown = in_written_order(shown)
         return Span((shown if room is None else clipped(shown, room)).strip() or "\u2013", Style.CODE)

@@ -1,6 +1,5 @@
 """One log, on stderr, for our own lines and the libraries' alike. Every line is masked last."""
 
-import functools
 import json
 import logging
 import sys
@@ -16,6 +15,7 @@ import structlog
 from structlog.typing import EventDict
 
 from nodgate.masking import Masker
+from nodgate.timestamps import iso
 
 _COLOURS = {"debug": "2", "info": "32", "warning": "33", "error": "31", "critical": "1;31"}
 _SCALARS = frozenset({str, int, bool, type(None)})
@@ -110,9 +110,8 @@ class _JsonLine:
         return True
 
     def __call__(self, _logger: object, _method: str, event: EventDict) -> str:
-        now = time.time()
         is_plain = self._needs_nothing_hidden(event)
-        event["time"] = f"{_second(int(now))}.{int(now % 1 * 1000):03}Z"
+        event["time"] = iso(time.time_ns() // 1_000_000)
         if is_plain:
             return orjson.dumps(event).decode()
         line = self._encode(event)
@@ -122,11 +121,6 @@ class _JsonLine:
 
 def _is_small(value: object) -> bool:
     return len(value) < 100 if isinstance(value, str) else not isinstance(value, int) or abs(value) < 2**63
-
-
-@functools.lru_cache(1)
-def _second(seconds: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
 
 
 class _TerminalLine:

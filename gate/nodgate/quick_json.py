@@ -17,7 +17,7 @@ def dumps(value: object, default: Callable[[Any], Any] | None = None) -> bytes:
         return text.encode(errors="surrogatepass")
 
 
-def loads(raw: bytes) -> Any:
+def loads(raw: bytes | str) -> Any:
     """Not for a caller's arguments: it may round an integer beyond 64 bits."""
     try:
         return orjson.loads(raw)

@@ -1,3 +1,5 @@
+import functools
+import time
 from datetime import UTC, datetime
 
 
@@ -6,4 +8,9 @@ def moment(ms: int) -> datetime:
 
 
 def iso(ms: int) -> str:
-    return moment(ms).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return f"{iso_second(ms // 1000)}.{ms % 1000:03}Z"
+
+
+@functools.lru_cache(64)
+def iso_second(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))

@@ -39,7 +39,8 @@ async def work_on(url):
         _, waiting = await one.wait(call(n=2))
         await other.turn(Switch.EMERGENCY_STOP)
         assert (await asyncio.wait_for(waiting, 10)).reason == Reason.EMERGENCY_STOP
-        await one.store.cards.sweep(90)
+        await one.store.cards.sweep()
+        await one.store.audit.tend(90)
         assert "tool_result" in [event["reason"] for event in await other.events(card_id=card_id)]
 
 

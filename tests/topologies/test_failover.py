@@ -127,7 +127,7 @@ async def test_a_cluster_replaces_a_dead_primary_and_only_its_approvals_are_lost
             spent = await forget_a_spend(rig, cluster.home, cluster.spare)
             cluster.home.kill()
             await asyncio.to_thread(wait_for, lambda: cluster.spare.client.role()[0] == "master", "the promotion")
-            await persistently(lambda: rig.store.cards.sweep(90))
+            await persistently(lambda: rig.store.cards.sweep())
             await assert_never_spent_again(rig, *spent)
             assert await rig.settle(waited_id)
             assert (await asyncio.wait_for(waiting, 10)).allowed

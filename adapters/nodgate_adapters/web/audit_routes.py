@@ -18,7 +18,7 @@ from nodgate_adapters.web.bodies import Body
 from nodgate_adapters.web.wire import Limit, reply
 from nodgate_channel.visible import visible
 
-_EXPORT_PAGE = 200
+_EXPORT_PAGE = 250
 _COLUMNS = (
     *("id", "ts", "kind", "outcome", "reason", "platform", "scene_id", "user_id", "turn_id", "card_id", "actor_id"),
     *("tool", "payload"),
@@ -84,7 +84,7 @@ class AuditRoutes:
             # The mark tells a spreadsheet that this is UTF-8.
             yield "\ufeff" + _csv([_COLUMNS])
         while True:
-            yield _csv(map(_cells, page.events)) if as_csv else "".join(f"{encode(each)}\n" for each in page.events)
+            yield _csv(map(_cells, page.events)) if as_csv else "".join([f"{encode(each)}\n" for each in page.events])
             if not page.next:
                 return
             page = await self._audit.page(query, page.next, _EXPORT_PAGE)

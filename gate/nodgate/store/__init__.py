@@ -56,12 +56,12 @@ class Store:
         """Calls the listener after a gap in the connection, in which changes may have gone unheard."""
         self.scripts.listen(MISSED, lambda _: listener())  # type: ignore[arg-type]
 
-    async def sweep(self, settings: AuditSettings) -> None:
+    async def sweep(self) -> None:
         """Does what time has made due, and what an outage or a dead replica has left undone."""
         await asyncio.gather(self.scripts.notice_flush(), self.scripts.notice_failover())
         await self.calls.withdraw_abandoned()
         await self.switches.finish_stops()
-        await self.cards.sweep(settings.retention_days)
+        await self.cards.sweep()
 
     async def is_reachable(self) -> bool:
         try:
@@ -81,7 +81,8 @@ async def open_store(url: str, settings: AuditSettings, *, shared: bool = True) 
         except StoreUnavailable as error:
             raise error.__cause__ if isinstance(error.__cause__, StoreUnfit) else error from None
         store.on_missed_news(lambda: tasks.spawn(persistently(store.directory.reload)))
-        tasks.spawn(_keep_sweeping(store, settings))
+        tasks.spawn(_keep_sweeping(store))
+        tasks.spawn(_keep_tending(store.audit, settings))
         if shared:
             tasks.spawn(store.scripts.hear_other_replicas())
             tasks.spawn(_keep_following(store.scripts))
@@ -104,11 +105,21 @@ async def _keep_following(scripts: Scripts) -> None:
         await scripts.follow_sentinels()
 
 
-async def _keep_sweeping(store: Store, settings: AuditSettings) -> None:
+async def _keep_tending(audit: Audit, settings: AuditSettings) -> None:
+    """Apart from the sweep, so that a long or a damaged trail never keeps cards from ending."""
+    while True:
+        try:
+            await audit.tend(settings.retention_days)
+        except StoreUnavailable:
+            await asyncio.sleep(10 * SWEEP_SECONDS)
+        await asyncio.sleep(SWEEP_SECONDS)
+
+
+async def _keep_sweeping(store: Store) -> None:
     was_up = True
     while True:
         try:
-            await store.sweep(settings)
+            await store.sweep()
         except StoreUnavailable as error:
             if was_up:
                 log.error("Redis is unavailable: gated calls are denied until it is back", error=str(error))

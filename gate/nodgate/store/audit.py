@@ -1,6 +1,7 @@
 """The audit trail: one stream of decisions, and a bounded one for routine events."""
 
 import asyncio
+import itertools
 import json
 import re
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 
 import structlog
 
+from nodgate import quick_json
 from nodgate.card import Actor
 from nodgate.scene import Scene
 from nodgate.settings import DAY_MS
@@ -21,10 +23,14 @@ EVENT_ID = re.compile(r"([0-9]{1,15})-([0-9]{1,9})-([dr])")
 HOUR_MS = 3_600_000
 # The largest that the index can hold.
 _LAST_MS, _LAST_SEQUENCE = 2**47, 2**32 - 1
+# Callers get their turn between two blocks of the index, and between two reads of a long page.
+_PAUSE_SECONDS, _EVENTS_A_READ = 0.002, 128
 
 # Milliseconds, sequence number and stream: the order of the whole trail.
 _Position = tuple[int, int, str]
 _Entry = tuple[_Position, tuple[str, ...]]
+# Rows of an id and its values, and the id to go on from, if any.
+_Step = tuple[list[list[str]], str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,19 +115,45 @@ class Audit:
                     tallies.setdefault(start, {})[name] = int(count)
         return dict(sorted(tallies.items()))
 
+    async def tend(self, retention_days: int) -> None:
+        """Drops the events that are past keeping, and brings the index and the tallies up to date."""
+        behind, keep_ms = list(_STREAMS.values()), retention_days * DAY_MS
+        while behind:
+            steps = [self._scripts.run("tend_trail", {"stream": each, "retention_ms": keep_ms}) for each in behind]
+            if behind := list(itertools.compress(behind, await asyncio.gather(*steps))):
+                await asyncio.sleep(_PAUSE_SECONDS)
+
     async def _search(self, stream: str, query: AuditQuery, before: _Position | None, count: int) -> list[_Entry]:
         until_ms = _LAST_MS if query.until_ms is None else min(query.until_ms, _LAST_MS)
         newest = "{}-{}".format(*min((until_ms, _LAST_SEQUENCE), before[:2] if before else (_LAST_MS, 0)))
-        terms = present(kind=query.kind, card_id=query.card_id, actor_id=query.actor_id)
-        terms["about"] = encode(present(scene_id=query.scene_id, tool=query.tool))
-        within = {"stream": _STREAMS[stream], "oldest": f"{query.since_ms or 0}-0"}
+        oldest, terms = f"{query.since_ms or 0}-0", _terms(query)
         found: list[_Entry] = []
         while newest and len(found) < count:
-            step = await self._scripts.run("search", terms | within | {"newest": newest, "count": count - len(found)})
-            entries = (_entry(stream, *row) for row in step["rows"])
+            span = (_STREAMS[stream], newest, oldest, count - len(found))
+            rows, newest = await (self._matching(terms, *span) if terms else self._every(*span))
+            entries = (_entry(stream, *row) for row in rows)
             found += [entry for entry in entries if before is None or entry[0] < before]
-            newest = step.get("resume")
         return found
+
+    async def _matching(self, terms: dict[str, str], stream: str, newest: str, oldest: str, count: int) -> _Step:
+        span = {"stream": stream, "newest": newest, "oldest": oldest, "count": count}
+        step = await self._scripts.run("search", terms | span)
+        return step["rows"], step.get("resume", "")
+
+    async def _every(self, stream: str, newest: str, oldest: str, count: int) -> _Step:
+        count = min(count, _EVENTS_A_READ)
+        stored = await self._scripts.command("XREVRANGE", stream, newest, oldest, "COUNT", count)
+        rows = [
+            [part.decode(errors="surrogatepass") for part in (entry_id, *fields[1::2])] for entry_id, fields in stored
+        ]
+        return rows, f"({rows[-1][0]}" if len(rows) == count else ""
+
+
+def _terms(query: AuditQuery) -> dict[str, str]:
+    """An empty value filters nothing."""
+    subject = {name: value for name, value in {"scene_id": query.scene_id, "tool": query.tool}.items() if value}
+    terms = {"kind": query.kind, "card_id": query.card_id, "actor_id": query.actor_id}
+    return {name: value for name, value in terms.items() if value} | ({"about": encode(subject)} if subject else {})
 
 
 def _entry(stream: str, entry_id: str, *fields: str) -> _Entry:
@@ -131,15 +163,18 @@ def _entry(stream: str, entry_id: str, *fields: str) -> _Entry:
 
 def _read(entry: _Entry) -> dict[str, Any]:
     (ms, sequence, stream), (kind, outcome, reason, card_id, actor_id, about, payload, extra) = entry
-    subject = json.loads(about)
+    subject = quick_json.loads(about)
     return {
         "id": f"{ms}-{sequence}-{stream}",
         "ts": iso(ms),
         "kind": kind,
         "outcome": outcome,
         "reason": reason,
-        **{name: subject.get(name) for name in ("platform", "scene_id", "user_id", "turn_id")},
+        "platform": subject.get("platform"),
+        "scene_id": subject.get("scene_id"),
+        "user_id": subject.get("user_id"),
+        "turn_id": subject.get("turn_id"),
         "card_id": card_id or None,
         "actor_id": actor_id or None,
-        "payload": present(tool=subject.get("tool")) | json.loads(payload) | json.loads(extra),
+        "payload": present(tool=subject.get("tool")) | json.loads(payload) | quick_json.loads(extra),
     }

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
+from nodgate import quick_json
 from nodgate.card import Actor, Answer, Ballot, Card, Copy, Given, Question, Status
 from nodgate.scene import Scene
-from nodgate.settings import DAY_MS
 from nodgate.store.grants import LIFE_MS, describe_grant
 from nodgate.store.scripts import MISSED, Scripts, present
 
@@ -68,7 +68,7 @@ class Cards:
 
     async def get(self, card_id: str) -> Card | None:
         state, question = await self._scripts.command("HMGET", f"card:{card_id}", "state", "question")
-        return _CARD.validate_python(json.loads(state) | {"question": json.loads(question)}) if state else None
+        return _CARD.validate_python(quick_json.loads(state) | {"question": json.loads(question)}) if state else None
 
     async def recent(self, card_id: str) -> Card | None:
         """Spares a round trip, but may lack another replica's latest change: never decide on its status."""
@@ -89,7 +89,7 @@ class Cards:
     async def copies(self, card_id: str) -> list[Copy]:
         """Leaves the call unread, which can be a megabyte."""
         state = await self._scripts.command("HGET", f"card:{card_id}", "state")
-        return [*_COPIES.validate_python(json.loads(state)["copies"]).values()] if state else []
+        return [*_COPIES.validate_python(quick_json.loads(state)["copies"]).values()] if state else []
 
     async def page(self, status: Status | None = None, cursor: str | None = None, limit: int = 50) -> Page:
         """Pending cards come oldest first, and any others newest first."""
@@ -142,9 +142,9 @@ class Cards:
         arguments = present(card_id=card_id, copies=copies, failed=failed)
         await self._scripts.run("reroute", arguments)
 
-    async def sweep(self, retention_days: int) -> None:
+    async def sweep(self) -> None:
         """Ends the cards whose time is up."""
-        while await self._scripts.run("sweep", {"batch": 100, "retention_ms": retention_days * DAY_MS}):
+        while await self._scripts.run("sweep", {"batch": 100}):
             pass
 
     def expect(self, card_id: str, question: Question, size: int) -> None:

@@ -140,7 +140,7 @@ class Scripts:
         events, self._unlogged, write = self._unlogged, [], log.info
         for event in events:
             event.pop("routine", None)
-            details = event.pop("extra", {}) | quick_json.loads(event.pop("about", "{}").encode())
+            details = event.pop("extra", {}) | quick_json.loads(event.pop("about", "{}"))
             write(event.pop("kind"), **(details | event))
 
     def _spread(self, news: Any) -> None:

@@ -49,7 +49,7 @@ async def test_a_flood_of_routine_events_pushes_no_decision_out(rigs):
 async def test_events_are_dropped_after_the_retention(rig, redis_server):
     stream, now = f"{PREFIX}audit:decisions", int(time.time() * 1000)
     _, kept = [redis_server.client.xadd(stream, {"a": 1}, now - days * 86_400_000) for days in (91, 89)]
-    await rig.store.cards.sweep(90)
+    await rig.store.audit.tend(90)
     assert [entry_id for entry_id, _ in redis_server.client.xrange(stream)] == [kept]
 
 

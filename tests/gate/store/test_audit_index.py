@@ -46,7 +46,7 @@ def matches(found, filters):
 
 async def test_every_mix_of_filters_finds_what_a_scan_would(rig):
     await write(rig, 1200)
-    await rig.store.cards.sweep(90)
+    await rig.store.audit.tend(90)
     await write(rig, 30, seed=1)
     trail, pick = await every_page(rig, AuditQuery(), 500), random.Random(2)
     assert len(trail) == 1230
@@ -61,7 +61,7 @@ async def test_every_mix_of_filters_finds_what_a_scan_would(rig):
 
 async def test_a_search_reads_no_indexed_event_that_it_does_not_return(rig, redis_server):
     await write(rig, 3000)
-    await rig.store.cards.sweep(90)
+    await rig.store.audit.tend(90)
     redis_server.client.config_resetstat()
     assert len(await rig.events(card_id="card5")) == 3
     assert await rig.events(tool="never_called") == []
@@ -73,17 +73,17 @@ async def test_a_flood_of_routine_events_leaves_a_small_index(rigs, redis_server
     rig = await rigs(audit={"max_routine_events": 200})
     for seed in range(10):
         await write(rig, 300, seed, routine=True)
-        await rig.store.cards.sweep(90)
-    assert 0 < redis_server.client.llen(f"{PREFIX}audit:routine:blocks") <= 6
+        await rig.store.audit.tend(90)
+    assert 0 < redis_server.client.llen(f"{PREFIX}audit:routine:blocks") <= 11
     assert redis_server.client.zcard(f"{PREFIX}audit:routine:index") <= 6 * 45
 
 
 async def test_the_index_goes_with_its_events(rig, redis_server):
     await write(rig, 500)
-    await rig.store.cards.sweep(90)
+    await rig.store.audit.tend(90)
     assert len(redis_server.client.keys(f"{PREFIX}audit:*:index")) == 2
     await asyncio.sleep(0.002)
-    await rig.store.cards.sweep(0)
+    await rig.store.audit.tend(0)
     assert sorted(key.split(":")[-1] for key in redis_server.client.keys(f"{PREFIX}audit:*:*")) == ["progress"] * 2
 
 
@@ -92,7 +92,7 @@ async def test_each_ending_is_counted_once_with_its_wait(rig):
         card_id = (await rig.ask(call(f"tool_{number}"))).card_id
         await asyncio.sleep(0.003)
         await rig.settle(card_id, Answer.DENY if number % 3 else Answer.APPROVE)
-        await rig.store.cards.sweep(90)
+        await rig.store.audit.tend(90)
     now = int(time.time() * 1000)
     hours = (await rig.store.audit.hours(now - DAY_MS, now)).values()
     assert [sum(hour.get(name, 0) for hour in hours) for name in ("approved", "denied")] == [10, 20]

@@ -103,7 +103,7 @@ class Queue(RuleBasedStateMachine):
         if card := self.open.get(n := asked.arguments["n"]):
             move_back(self.client, card.id, "deadline_ms" if card.status == "pending" else "lapses_ms")
             self.client.zadd(f"{PREFIX}due", {card.id: 1}, xx=True)
-            self.run(self.rig.store.cards.sweep(90))
+            self.run(self.rig.store.cards.sweep())
             self.end(n, "expired" if card.status == "pending" else "lapsed", Reason.TIMEOUT)
 
     @rule(on=st.sampled_from([False, False, True]))

@@ -164,7 +164,7 @@ async def test_a_card_that_was_deleted_by_hand_does_not_stop_the_sweep(rig, redi
     gone, kept = [(await rig.ask(call(n=n))).card_id for n in range(2)]
     redis_server.client.delete(f"{PREFIX}card:{gone}")
     redis_server.client.zadd(f"{PREFIX}due", {gone: 1})
-    await rig.store.cards.sweep(90)
+    await rig.store.cards.sweep()
     assert redis_server.client.zrange(f"{PREFIX}pending", 0, -1) == [kept]
 
 

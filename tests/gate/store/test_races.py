@@ -79,7 +79,7 @@ async def test_a_call_runs_only_if_its_card_was_spent(pair, rival):
         other = {
             "withdrawal": lambda asked=asked: there.gate.withdraw(asked.caller, asked.call_id),
             "stop": lambda: there.turn(Switch.EMERGENCY_STOP),
-            "expiry": lambda: there.store.cards.sweep(90),
+            "expiry": lambda: there.store.cards.sweep(),
         }[rival]
         answered, _ = await jittered(chance, here.settle(card_id), other())
         allowed, status = (await waiting).allowed, await here.status(card_id)

@@ -14,15 +14,14 @@ _CHANGING = ("id", "status", "quorum", "votes", "settlement", "result", "deliver
 
 def made_visible(value: Any) -> Any:
     """For small records. Arguments go through `lay_out`, which also keeps big numbers from being rounded."""
-    match value:
-        case str():
-            return visible(value)
-        case list() | tuple():
-            return [made_visible(item) for item in value]
-        case dict():
-            return {name: made_visible(item) for name, item in value.items()}
-        case _ if hasattr(value, "__dataclass_fields__"):
-            return {name: made_visible(getattr(value, name)) for name in value.__dataclass_fields__}
+    if isinstance(value, str):
+        return visible(value)
+    if isinstance(value, dict):
+        return {name: item and made_visible(item) for name, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [made_visible(item) for item in value]
+    if hasattr(value, "__dataclass_fields__"):
+        return made_visible({name: getattr(value, name) for name in value.__dataclass_fields__})
     return value
 
 

@@ -1,5 +1,5 @@
 -- One stream's matching events, newest first, from A.newest back to A.oldest. It does a bounded amount of work, so
--- that no search holds up a decision, and gives the id to go on from when it stops early. sweep.lua builds the index.
+-- that no search holds up a decision, and gives the id to go on from when it stops early. tend_trail.lua builds the index.
 --include index
 local stream = P .. A.stream
 local wanted = audit_terms(A.kind, A.card_id, A.actor_id, A.about)
@@ -12,9 +12,7 @@ end
 local function offer(row)
   local fields, has = row[2], {}
   steps_left, bytes_left = steps_left - 1, bytes_left - #fields[14]
-  if #wanted > 0 then
-    for _, term in ipairs(audit_terms(fields[2], fields[8], fields[10], fields[12])) do has[term] = true end
-  end
+  for _, term in ipairs(audit_terms(fields[2], fields[8], fields[10], fields[12])) do has[term] = true end
   for _, term in ipairs(wanted) do
     if not has[term] then return end
   end
@@ -85,7 +83,7 @@ local function look_up(newest)
   end
 end
 
-local indexed, resume = #wanted > 0 and redis.call('HGET', stream .. ':progress', 'indexed'), nil
+local indexed, resume = redis.call('HGET', stream .. ':progress', 'indexed'), nil
 if not indexed or is_before(indexed, A.oldest) then
   resume = scan(A.newest, A.oldest)
 elseif is_before(indexed, A.newest) then
