@@ -1,5 +1,7 @@
 """What the bot can learn about a server and do in it, all by REST, so that a replica that is not listening can too."""
 
+import asyncio
+
 from discord import ChannelType, MessageType, Permissions
 
 from nodgate.scene import Sender
@@ -42,9 +44,12 @@ class DiscordGroups:
 
     async def held_rights(self, group: Group) -> tuple[Permissions, Permissions, bool]:
         """The bot's permissions in the server and in the channel, and whether that is a thread."""
-        server = await self._server(group.id)
-        bot = await self._rest.get(_MEMBER, guild_id=group.id, user_id=self._rest.bot.id)
-        channel = await self._unless(_MISSING_ACCESS, "/channels/{channel_id}", channel_id=channel_id_of(group))
+        channel_id = channel_id_of(group)
+        server, bot, channel = await asyncio.gather(
+            self._server(group.id),
+            self._own_member(group),
+            self._unless(_MISSING_ACCESS, "/channels/{channel_id}", channel_id=channel_id),
+        )
         in_server = rights.held_in_server(server, bot)
         if channel is None:
             # A hidden channel hides its overwrites too, so only this much is known to be missing there.
@@ -100,15 +105,21 @@ class DiscordGroups:
         return await self._operations.perform(step)
 
     async def _check_target(self, step: Step, user_id: str) -> None:
-        server = await self._server(step.group.id)
-        bot = await self._rest.get(_MEMBER, guild_id=server["id"], user_id=self._rest.bot.id)
-        member = await self._unless(_UNKNOWN_MEMBER, _MEMBER, guild_id=server["id"], user_id=user_id)
+        server, bot, member = await asyncio.gather(
+            self._server(step.group.id),
+            self._own_member(step.group),
+            self._unless(_UNKNOWN_MEMBER, _MEMBER, guild_id=step.group.id, user_id=user_id),
+        )
         if member is None and step.verb is not Verb.BAN:
             raise Refused("that person is not in the server")
         if step.verb in (Verb.PROMOTE, Verb.DEMOTE):
             hierarchy.require_role_below(server, bot, step.role_id)
         elif member:
             hierarchy.require_member_below(server, bot, member, step.verb)
+
+    async def _own_member(self, group: Group) -> Json:
+        member: Json = await self._rest.get(_MEMBER, guild_id=group.id, user_id=self._rest.bot.id)
+        return member
 
     async def _server(self, server_id: str | None) -> Json:
         server: Json = await self._rest.get("/guilds/{guild_id}", {"with_counts": "true"}, guild_id=server_id)

@@ -1,4 +1,4 @@
-"""One Redis connection that all callers share. What they ask in the same moment goes in one write, and one fsync."""
+"""One Redis connection that all callers share. What they ask at about the same moment shares a write and an fsync."""
 
 import asyncio
 import contextlib
@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 
 import hiredis
 import structlog
-from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import AskError, ClusterDownError, NoScriptError, ReadOnlyError, RedisError, ResponseError
 
 from nodgate.store.errors import StoreUnavailable
-from nodgate.store.primary import CONNECT_SECONDS, Primary, hang_up
+from nodgate.store.primary import CONNECT_SECONDS, Primary, Wire, hang_up
 
 log = structlog.get_logger()
 
@@ -25,6 +24,7 @@ REPLY_SECONDS = 10.0
 # How long a write that nobody waits for may be held back, to share another's fsync.
 LINGER_SECONDS = 0.02
 MAX_QUEUED = 50_000
+_WORTH_A_WRITE, _MOST_AHEAD = 8, 256
 # After these a command has changed nothing, so they are the only kind that is safe to send again: the scripts were
 # flushed, or the primary is elsewhere. A cluster's ASK is never followed, since half of our keys would be missing.
 _DID_NOT_RUN = (NoScriptError, AskError, ClusterDownError, ReadOnlyError)
@@ -48,11 +48,13 @@ class Connection:
     def __init__(self, primary: Primary, greet: Callable[[Exchange], Awaitable[None]]) -> None:
         """`greet` has each new connection to itself before any caller's command."""
         self._primary, self._greet = primary, greet
-        self._redis: AbstractConnection | None = None
+        self._redis: Wire | None = None
         self._patience: asyncio.Timeout | None = None
         self._greeted = False
         self.failures = 0
         self._queued: list[_Request] = []
+        # Written, and not yet answered.
+        self._owed: deque[_Request] = deque()
         self._urgent = False
         self._sending: asyncio.Task[None] | None = None
         self._lingering: asyncio.TimerHandle | None = None
@@ -96,13 +98,26 @@ class Connection:
             self._lingering = None
         if self._sending is None:
             self._sending = asyncio.create_task(self._send_batches())
+        # That task waits its turn behind every other caller, and Redis could be working meanwhile.
+        is_worth_a_write = len(self._queued) >= _WORTH_A_WRITE and len(self._owed) < _MOST_AHEAD
+        if is_worth_a_write and self._greeted and self._redis and self._redis.is_open():
+            self._write(self._redis, self._take_queued())
+
+    def _take_queued(self) -> list[_Request]:
+        wanted = [request for request in self._queued if not request.reply.done()]
+        self._queued, self._urgent = [], False
+        return wanted
+
+    def _write(self, redis: Wire, batch: list[_Request]) -> None:
+        if batch:
+            self._owed += batch
+            redis.write(b"".join([request.packed for request in batch]))
 
     async def _send_batches(self) -> None:
         try:
-            while self._urgent:
-                batch = [request for request in self._queued if not request.reply.done()]
-                self._queued, self._urgent = [], False
-                if batch:
+            while self._urgent or self._owed:
+                batch = self._take_queued() if self._urgent else []
+                if batch or self._owed:
                     await self._send(batch)
         finally:
             self._sending = None
@@ -120,10 +135,10 @@ class Connection:
 
         Returns those to send again.
         """
-        owed, turned_away = deque(batch), []
+        turned_away: list[_Request] = []
 
         def take(reply: Any) -> None:
-            request = owed.popleft()
+            request = self._owed.popleft()
             if isinstance(reply, _DID_NOT_RUN):
                 self.greet_again()
                 if may_resend:
@@ -132,20 +147,27 @@ class Connection:
 
         try:
             async with asyncio.timeout(REPLY_SECONDS) as self._patience:
-                await _exchange(await self._connect(), [request.packed for request in batch], take)
+                if self._redis and not self._greeted:
+                    # What the connection that is being left still owes.
+                    await _read(self._redis, len(self._owed), take)
+                redis = await self._connect()
+                self._write(redis, batch)
+                batch = []
+                await _read(redis, len(self._owed), take)
         except Exception as error:
             self._patience = None
             await self._disconnect()
-            while owed:
+            self._owed += batch
+            while self._owed:
                 take(error)
         finally:
             self._patience = None
         return turned_away
 
-    async def _connect(self) -> AbstractConnection:
-        # Anything to read between batches means that the server hung up.
+    async def _connect(self) -> Wire:
+        # Anything to read while no reply is owed means that the server hung up.
         with contextlib.suppress(RedisError):
-            if self._redis and self._greeted and not await self._redis.can_read():
+            if self._redis and self._greeted and (self._owed or not await self._redis.can_read()):
                 return self._redis
         await self._disconnect()
         redis = self._redis = await self._primary.connect()
@@ -174,9 +196,8 @@ class Connection:
                 request.reply.set_result(result)
 
 
-async def _exchange(redis: AbstractConnection, commands: list[bytes], take: Callable[[Any], None]) -> None:
-    await redis.send_packed_command(b"".join(commands), check_health=False)
-    for _ in commands:
+async def _read(redis: Wire, count: int, take: Callable[[Any], None]) -> None:
+    for _ in range(count):
         try:
             reply = await redis.read_response()
         except ResponseError as refusal:
@@ -184,7 +205,8 @@ async def _exchange(redis: AbstractConnection, commands: list[bytes], take: Call
         take(reply)
 
 
-async def _replies(redis: AbstractConnection, commands: Sequence[Command]) -> list[Any]:
+async def _replies(redis: Wire, commands: Sequence[Command]) -> list[Any]:
     replies: list[Any] = []
-    await _exchange(redis, [_pack(command) for command in commands], replies.append)
+    redis.write(b"".join(map(_pack, commands)))
+    await _read(redis, len(commands), replies.append)
     return replies

@@ -20,6 +20,27 @@ _ASK_SECONDS = 0.7
 _PLAIN = {"protocol": 2, "driver_info": None}
 
 
+class Wire(AbstractConnection):
+    """Can be written to at once, by a caller that cannot wait."""
+
+    def is_open(self) -> bool:
+        return not (self._reader is None or self._reader.at_eof() or self._writer is None or self._writer.is_closing())
+
+    def write(self, packed: bytes) -> None:
+        if self._writer is None:
+            raise ConnectionError("the connection to Redis is closed")
+        self._writer.write(packed)
+
+
+class _Plain(Wire, Connection): ...
+
+
+class _Encrypted(Wire, SSLConnection): ...
+
+
+class _Local(Wire, UnixDomainSocketConnection): ...
+
+
 class Primary:
     def __init__(self, url: RedisUrl) -> None:
         if missing := url.missing_files():
@@ -38,22 +59,22 @@ class Primary:
             self._cluster = RedisCluster(startup_nodes=seeds, **asking)
         self._address: HostAndPort | None = None
 
-    async def connect(self) -> AbstractConnection:
+    async def connect(self) -> Wire:
         """Looks for the primary afresh."""
         self._address = None if self._url.socket_path else await self._find()
         return await self.connect_again()
 
-    async def connect_again(self) -> AbstractConnection:
+    async def connect_again(self) -> Wire:
         """A further connection to the server that `connect` last found."""
         # Timeouts and retries are ours: redis-py's would repeat a script that may already have run.
         options: dict[str, Any] = {**_PLAIN, "socket_timeout": None, "socket_connect_timeout": CONNECT_SECONDS}
         options |= {"db": self._url.db, **self._url.login}
-        connection: AbstractConnection
+        connection: Wire
         if self._address:
             options |= {"host": self._address[0], "port": self._address[1]}
-            connection = SSLConnection(**options, **self._url.tls) if self._url.tls else Connection(**options)
+            connection = _Encrypted(**options, **self._url.tls) if self._url.tls else _Plain(**options)
         else:
-            connection = UnixDomainSocketConnection(path=str(self._url.socket_path), **options)
+            connection = _Local(path=str(self._url.socket_path), **options)
         try:
             await connection.connect()  # type: ignore[no-untyped-call]
         except BaseException:

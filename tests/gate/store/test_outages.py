@@ -7,7 +7,7 @@ import time
 import pytest
 
 from nodgate.card import Answer, Status
-from nodgate.store import StoreUnavailable, StoreUnfit, calls
+from nodgate.store import StoreUnavailable, StoreUnfit, calls, persistently
 from nodgate.store.scripts import PREFIX
 from nodgate.verdict import Reason
 from tests.gate.rig import call, open_rig, read_only, until
@@ -211,3 +211,25 @@ async def test_a_redis_that_stops_syncing_during_a_rewrite_counts_as_forgetful(o
     own_redis.client.config_set("no-appendfsync-on-rewrite", "yes")
     async with open_rig(own_redis.url):
         assert own_redis.client.get(f"{PREFIX}epoch:lineage") != "durable"
+
+
+@pytest.mark.parametrize("upset", ["script_flush", "hang_up", "greet_again"])
+async def test_bursts_that_are_written_ahead_each_run_once_across_a_new_connection(own_redis, upset):
+    async with open_rig(own_redis.url) as rig:
+        scripts, counts = rig.store.scripts, []
+        upsets = {
+            "script_flush": own_redis.client.script_flush,
+            "hang_up": lambda: own_redis.client.client_kill_filter(_type="normal"),
+            "greet_again": scripts._connection.greet_again,
+        }
+        for burst in range(6):
+            counts += [scripts.run("count", {"name": "n", "by": 1, "window_ms": 60_000}) for _ in range(30)]
+            if burst == 2:
+                upsets[upset]()
+            await asyncio.sleep(0)
+        replies = await asyncio.gather(*counts, return_exceptions=True)
+        taken = [reply for reply in replies if not isinstance(reply, StoreUnavailable)]
+        ran = int(await persistently(lambda: scripts.command("GET", "memo:n")) or 0)
+        # A reply that was lost with its connection leaves its script's fate unknown, so that is never sent again.
+        assert len(set(taken)) == len(taken) <= ran <= 180
+        assert upset == "hang_up" or sorted(taken) == list(range(1, 181))
