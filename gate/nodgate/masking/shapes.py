@@ -30,7 +30,12 @@ _WEBHOOK = re.compile(
 _PEM = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(.*?)(?:-----END |\Z)", re.DOTALL)
 _PEM_WORD = re.compile(r"(?:\\[nr]|\s)*((?:[^\s\\]|\\(?![nr]))*)")
 _KEY_MATERIAL = re.compile(r"(?!/?(?:[a-z]*|Users|Volumes|Library|System)/[a-z/]{3})[A-Za-z0-9+/]++={0,2}")
-_WORD_CHARACTERS = bytes(ord("w") if chr(code).isalnum() or chr(code) in "_-" else ord(" ") for code in range(256))
+_WORD_CHARACTERS, _SHAPE_CHARACTERS = (
+    bytes(ord("w") if chr(code).isalnum() or chr(code) in signs else ord(" ") for code in range(256))
+    for signs in ("_-", "_-.:%")
+)
+# No shape is shorter, and the slow pattern is tried only on these.
+_LONG_RUN = re.compile(b"w" * 20 + b"+")
 
 
 def may_hold_shape(text: str) -> bool:
@@ -40,7 +45,8 @@ def may_hold_shape(text: str) -> bool:
 
 def shaped_spans(text: str) -> Iterator[Span]:
     if may_hold_shape(text):
-        yield from (found.span() for found in _SHAPE.finditer(text))
+        for run in _LONG_RUN.finditer(text.encode("ascii", "replace").translate(_SHAPE_CHARACTERS)):
+            yield from (found.span() for found in _SHAPE.finditer(text, *run.span()))
         yield from (found.span(1) for found in _WEBHOOK.finditer(text))
     for block in _PEM.finditer(text):
         yield from _key_material(text, *block.span(1))
