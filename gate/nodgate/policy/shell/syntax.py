@@ -42,10 +42,11 @@ def commands(text: str, reading: Reading) -> Iterator[Command]:
     if _CONTROL_CHARACTER.search(text):
         reading.add(rules.UNREADABLE)
         text = _CONTROL_CHARACTER.sub(" ", text)
+    if (by_line := _line_by_line(text, reading)) is not None:
+        yield from by_line
+        return
     walk = _Walk(_LEADING_BACKSLASH.sub("\n ", text).encode(), reading)
     failure = walk.whole_text()
-    if failure is rules.UNREADABLE and (by_line := _line_by_line(text, reading)) is not None:
-        failure, walk.found = None, by_line
     reading.add(failure)
     yield from walk.found
     if failure:
@@ -57,8 +58,10 @@ def _line_by_line(text: str, reading: Reading) -> list[Command] | None:
     # Lines that each parse alone mean the same apart, unless one runs on into the next.
     if not 0 < text.count("\n") <= _MOST_LINES_APART or "<<" in text or "\\\n" in text:
         return None
-    found = []
-    for line in text.split("\n"):
+    found, lines = [], text.split("\n")
+    if all(line.count("|") < 2 for line in lines[:-1]):
+        return None
+    for line in lines:
         if (walk := _Walk(line.encode(), reading)).whole_text():
             return None
         found += walk.found
