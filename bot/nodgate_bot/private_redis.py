@@ -24,6 +24,8 @@ _OPTIONS = {
     "appendfsync": "always",
     "save": "",
     "maxmemory-policy": "noeviction",
+    # A histogram for each command, which nobody reads.
+    "latency-tracking": "no",
 }
 # macOS allows 104 bytes and Linux 108, with the final zero.
 _LONGEST_SOCKET_PATH = 103

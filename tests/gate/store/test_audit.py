@@ -6,7 +6,8 @@ from structlog.testing import capture_logs
 
 from nodgate.card import Answer, Result
 from nodgate.scene import Sender
-from nodgate.store.audit import AuditQuery, event
+from nodgate.store.audit import AuditQuery
+from nodgate.store.audit import event as audit_event
 from nodgate.store.scripts import PREFIX
 from tests.gate.rig import ALICE, GROUP, KNOWN_SECRET, call, ordinary, read_only, until
 
@@ -109,7 +110,7 @@ async def test_no_event_is_lost_when_the_clock_has_gone_back(rig, redis_server):
 @pytest.mark.parametrize("scene", [None, GROUP])
 async def test_a_refused_answer_says_what_its_card_showed(rig, scene):
     card_id = (await rig.ask(call(turn_id='"tool":"other'))).card_id
-    rig.store.audit.add(event("settlement_refused", "refused", "own_request", scene=scene, card_id=card_id))
+    rig.store.audit.add(audit_event("settlement_refused", "refused", "own_request", scene=scene, card_id=card_id))
     [refusal] = await rig.events(kind="settlement_refused", tool="wipe_album")
     assert (refusal["scene_id"], refusal["payload"]["arguments"]) == (scene and scene.id, {"n": 0})
     assert refusal["payload"]["fingerprint"] == (await rig.store.cards.get(card_id)).fingerprint
