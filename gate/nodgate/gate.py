@@ -122,8 +122,8 @@ class Gate:
         words = await self._words(reason) if reason else None
         # Spending in the same step saves the caller a round trip, and each chat an edit.
         waiter = self._waiters.first_ready(card.fingerprint)
-        key = waiter.key if waiter else None
-        settling = self.store.cards.settle(card, answer, actor, words, copy_id, message_id, ballot, given, key)
+        waiting = {"key": waiter.key, "identity": waiter.identity} if waiter else None
+        settling = self.store.cards.settle(card, answer, actor, words, copy_id, message_id, ballot, given, waiting)
         if waiter:
             waiter.settling = settling
         return bool((await settling)["taken"])
@@ -173,7 +173,7 @@ class Gate:
         self, ticket: Ticket, fingerprint: str, asking: Awaitable[Outcome], seconds: float, hangup: Hangup | None
     ) -> Outcome:
         until, earlier = time.monotonic() + seconds, self._recent.waits.get(ticket.key)
-        waiter, watching = self._waiters.add(fingerprint, ticket.key), None
+        waiter, watching = self._waiters.add(fingerprint, ticket), None
         try:
             try:
                 outcome = await asking
@@ -201,7 +201,8 @@ class Gate:
     async def _ask(self, case: Case, seconds: float) -> Outcome:
         calls = self.store.calls
         while not case.is_masked:
-            if self._recent.knows(case.ticket) and (resumed := await calls.resume(case.ticket.key)):
+            ticket = case.ticket
+            if self._recent.knows(ticket) and (resumed := await calls.resume(ticket.key, ticket.identity)):
                 return resumed
             # Redis has lost the call, or must say whether this is the same one.
             self._recent.waits.pop(case.ticket.key, None)
@@ -242,7 +243,7 @@ class Gate:
                 break
             try:
                 # No record means that Redis lost its data, and the card with it.
-                resumed = await self.store.calls.resume(waiter.key)
+                resumed = await self.store.calls.resume(waiter.key, waiter.identity)
                 outcome = resumed or Outcome("deny", Reason.STORE_UNAVAILABLE, outcome.card_id)
                 wait = Wait.of(outcome)
             except StoreUnavailable:

@@ -13,10 +13,10 @@ _REMEMBERED_CALLS = 25_000
 
 
 class Waiter:
-    __slots__ = ("_is_woken", "_sleep", "is_dismissed", "key", "settling")
+    __slots__ = ("_is_woken", "_sleep", "identity", "is_dismissed", "key", "settling")
 
-    def __init__(self, key: str, is_dismissed: bool) -> None:
-        self.key = key
+    def __init__(self, ticket: Ticket, is_dismissed: bool) -> None:
+        self.key, self.identity = ticket.key, ticket.identity
         # An answer that went to the store while it slept, and asked for its verdict too.
         self.settling: Settling | None = None
         # Nobody is there to take a verdict any more, so none may be spent.
@@ -56,8 +56,8 @@ class Waiters:
         self._waiting: dict[str, dict[Waiter, None]] = {}
         self.is_closed = False
 
-    def add(self, fingerprint: str, key: str) -> Waiter:
-        waiter = Waiter(key, self.is_closed)
+    def add(self, fingerprint: str, ticket: Ticket) -> Waiter:
+        waiter = Waiter(ticket, self.is_closed)
         self._waiting.setdefault(fingerprint, {})[waiter] = None
         return waiter
 

@@ -139,8 +139,8 @@ class Calls:
         written = self._scripts.run("record", arguments, payload, linger=True)
         unwatched(written, ticket.audit_kind, outcome.reason, ticket.about)
 
-    async def resume(self, key: str) -> Outcome | None:
-        told = await self._in_time("resume", {"key": key})
+    async def resume(self, key: str, identity: str) -> Outcome | None:
+        told = await self._in_time("resume", {"key": key, "identity": identity})
         return _outcome(told) if told else None
 
     async def verdict_from(self, settling: Settling) -> Outcome | None:

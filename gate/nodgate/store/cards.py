@@ -118,7 +118,7 @@ class Cards:
         message_id: str | None = None,
         ballot: Ballot | None = None,
         given: Given | None = None,
-        waiting_call: str | None = None,
+        waiting_call: Mapping[str, str] | None = None,
     ) -> Settling:
         """The answer is on its way before this returns."""
         if answer.approves and card.quorum > 1 and ballot is None:

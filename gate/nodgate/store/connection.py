@@ -90,6 +90,9 @@ class Connection:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._sending, CONNECT_SECONDS)
         await self._disconnect()
+        # Left here, they would take the replies of a later connection.
+        while self._owed:
+            self._resolve(self._owed.popleft(), ConnectionError("the connection to Redis was closed"))
 
     def _flush(self) -> None:
         self._urgent = True

@@ -7,7 +7,8 @@ import time
 import pytest
 
 from nodgate.card import Answer, Status
-from nodgate.store import StoreUnavailable, StoreUnfit, calls, persistently
+from nodgate.store import StoreUnavailable, StoreUnfit, calls, connection, persistently
+from nodgate.store.calls import CallConflict
 from nodgate.store.scripts import PREFIX
 from nodgate.verdict import Reason
 from tests.gate.rig import call, open_rig, read_only, until
@@ -233,3 +234,25 @@ async def test_bursts_that_are_written_ahead_each_run_once_across_a_new_connecti
         # A reply that was lost with its connection leaves its script's fate unknown, so that is never sent again.
         assert len(set(taken)) == len(taken) <= ran <= 180
         assert upset == "hang_up" or sorted(taken) == list(range(1, 181))
+
+
+async def test_a_repeat_never_runs_on_the_approval_of_a_later_call_with_its_id(rigs, redis_server):
+    here, there = await rigs(), await rigs()
+    await there.settle((await here.ask(denied := call(call_id="k"))).card_id, Answer.DENY)
+    # As its expiry would.
+    assert redis_server.client.delete(f"{PREFIX}call:api:agent/k")
+    await there.settle((await there.ask(call("other_tool", call_id="k"))).card_id)
+    with pytest.raises(CallConflict):
+        await here.ask(denied)
+
+
+async def test_a_reply_that_is_owed_at_closing_fails_and_takes_no_later_one(own_redis, monkeypatch):
+    monkeypatch.setattr(connection, "CONNECT_SECONDS", 0.05)
+    async with open_rig(own_redis.url) as rig:
+        own_redis.pause()
+        owed = rig.store.scripts.ping()
+        await asyncio.sleep(0.01)
+    own_redis.resume()
+    assert isinstance(owed.exception(), StoreUnavailable)
+    assert await rig.store.scripts.command("GET", "nothing") is None
+    await rig.store.scripts.aclose()

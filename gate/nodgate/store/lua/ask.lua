@@ -5,8 +5,7 @@ local payload, question, whole_payload = ARGV[3], ARGV[4], ARGV[5]
 
 local known = load_call(call.key)
 if known then
-  -- A withdrawal that overtook its call has no identity.
-  if known.identity and known.identity ~= call.identity then return reply({conflict = true}) end
+  if is_another(known, call.identity) then return reply({conflict = true}) end
   -- Its caller is still there, even if the first reply was lost: see abandon.lua.
   if known.attempt and not known.decision then
     known.attempt = nil

@@ -77,5 +77,5 @@ local function take_answer()
 end
 
 local taken = take_answer()
-local call = A.waiting_call and load_call(A.waiting_call)
-return reply({taken = taken, told = call and tell(call)})
+local call = A.waiting_call and load_call(A.waiting_call.key)
+return reply({taken = taken, told = call and not is_another(call, A.waiting_call.identity) and tell(call)})

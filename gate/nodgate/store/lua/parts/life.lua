@@ -13,6 +13,11 @@ local function load_call(key)
   return record and cjson.decode(record)
 end
 
+-- An id can be used anew once its record is gone. A withdrawal that overtook its call has no identity.
+local function is_another(call, identity)
+  return call.identity and call.identity ~= identity
+end
+
 local function save_call(call)
   changed_calls[call.key] = call
 end
