@@ -1,4 +1,4 @@
-"""What a replica and its Redis need: python -m benchmarks.sizing"""
+"""What a replica and its Redis need: make bench ONLY=sizing"""
 
 import asyncio
 import resource

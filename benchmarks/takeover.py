@@ -1,4 +1,4 @@
-"""How long the bots go unheard when the replica that has their leases ends: python -m benchmarks.takeover"""
+"""How long the bots go unheard when the replica that has their leases ends: make bench ONLY=takeover"""
 
 import asyncio
 import signal

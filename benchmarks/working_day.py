@@ -1,6 +1,6 @@
 """How many cards a coding agent's day raises, through the hook's code and a real service. Runs none of its commands.
 
-python -m benchmarks.working_day
+make bench ONLY=working_day
 """
 
 import asyncio

@@ -115,7 +115,9 @@ def _call(tool: str, arguments: dict[str, Any], given: dict[str, Any]) -> Call:
 
 def _summary(ruling: Ruling, call: Call, masker: Masker) -> Iterator[tuple[str, object]]:
     yield "Class", f"{ruling.risk} ({ruling.category})" if ruling.category else ruling.risk
-    yield "Action", f"{ruling.action}: {_MEANINGS[ruling.action]}"
+    is_always_asked = ruling.action is Action.CONFIRM and not ruling.entry
+    meaning = "a person is asked, every time" if is_always_asked else _MEANINGS[ruling.action]
+    yield "Action", f"{ruling.action}: {meaning}"
     yield "Reason", ruling.reason
     for number, rule in enumerate(ruling.rules):
         yield "" if number else "Rules", f"{rule.id}: {rule.why}"

@@ -12,7 +12,6 @@ from nodgate.policy.shell import rough, tree, words
 from nodgate.policy.shell.command import GROUP_PIPE, Command
 
 MAX_DEPTH = 16
-_MOST_LINES_APART = 2000
 
 _SIMPLE = {"command", "declaration_command", "unset_command", "variable_assignment", "variable_assignments"}
 _SUBSTITUTIONS = {"command_substitution", "process_substitution"}
@@ -42,30 +41,31 @@ def commands(text: str, reading: Reading) -> Iterator[Command]:
     if _CONTROL_CHARACTER.search(text):
         reading.add(rules.UNREADABLE)
         text = _CONTROL_CHARACTER.sub(" ", text)
-    if (by_line := _line_by_line(text, reading)) is not None:
-        yield from by_line
-        return
-    walk = _Walk(_LEADING_BACKSLASH.sub("\n ", text).encode(), reading)
-    failure = walk.whole_text()
+    source = _LEADING_BACKSLASH.sub("\n ", text).encode()
+    for shown in dict.fromkeys((_with_pipelines_ended(source), source)):
+        walk = _Walk(source, reading)
+        if (failure := walk.whole_text(shown)) is not rules.UNREADABLE:
+            break
     reading.add(failure)
     yield from walk.found
     if failure:
         yield from rough.commands(text, reading)
 
 
-def _line_by_line(text: str, reading: Reading) -> list[Command] | None:
-    """After a pipeline of three, the grammar can take the next line for more arguments."""
-    # Lines that each parse alone mean the same apart, unless one runs on into the next.
-    if not 0 < text.count("\n") <= _MOST_LINES_APART or "<<" in text or "\\\n" in text:
-        return None
-    found, lines = [], text.split("\n")
-    if all(line.count("|") < 2 for line in lines[:-1]):
-        return None
-    for line in lines:
-        if (walk := _Walk(line.encode(), reading)).whole_text():
-            return None
-        found += walk.found
-    return found
+def _with_pipelines_ended(source: bytes) -> bytes:
+    """After a pipeline of three, the grammar can take the next line for more arguments. A semicolon keeps it from that.
+
+    Only the grammar sees this, and between quotes one character does as well as another.
+    """
+    if b"\n" not in source or b"<<" in source:
+        return source
+    *lines, last = source.split(b"\n")
+    return b"".join([line + (b";" if _is_long_pipeline(line) else b"\n") for line in lines]) + last
+
+
+def _is_long_pipeline(line: bytes) -> bool:
+    # A comment or a backslash would take the semicolon in, and the next line with it.
+    return line.count(b"|") > 1 and b"#" not in line and not line.endswith((b"\\", b"$"))
 
 
 class _Walk:
@@ -78,10 +78,10 @@ class _Walk:
         self._open: Command | None = None
         self._misread = False
 
-    def whole_text(self) -> rules.Finding | None:
-        """Returns why some of the text was not followed."""
+    def whole_text(self, shown: bytes) -> rules.Finding | None:
+        """Returns why some of the text was not followed. `shown` is for the grammar, and has the same offsets."""
         try:
-            root = tree.parse(self.source, self._reading)
+            root = tree.parse(shown, self._reading)
             self.statements([root], 0)
         except TooComplex:
             return rules.TOO_BIG
