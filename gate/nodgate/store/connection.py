@@ -172,6 +172,9 @@ class Connection:
         with contextlib.suppress(RedisError):
             if self._redis and self._greeted and (self._owed or not await self._redis.can_read()):
                 return self._redis
+        if self._owed:
+            # They would take the new connection's replies for their own.
+            raise ConnectionError("the connection to Redis was lost")
         await self._disconnect()
         redis = self._redis = await self._primary.connect()
         await self._greet(functools.partial(_replies, redis))
