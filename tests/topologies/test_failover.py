@@ -38,6 +38,9 @@ async def test_sentinels_replace_a_dead_primary_and_only_its_approvals_are_lost(
             spent = await forget_a_spend(rig, group.primary, group.replica)
             group.primary.kill()
             await asyncio.to_thread(group.await_promotion)
+            promoted = {group.primary.port}
+            # One that had yet to hear of it would lead back to the old primary, which knows of the spend.
+            await until(lambda: {each.client.sentinel_master("gate")["port"] for each in group.sentinels} == promoted)
             # The old primary is back, as a primary, and the first sentinel hangs.
             await asyncio.to_thread(group.replica.start)
             group.sentinels[0].pause()
