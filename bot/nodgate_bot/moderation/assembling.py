@@ -17,8 +17,7 @@ from nodgate.policy import Action
 from nodgate.store import Store
 from nodgate.store.records import KEEP_MS
 from nodgate.times import now_ms
-from nodgate_bot.moderation.bulk_order import ACTIONS, REPORT, BulkOrder, OrderRow, order_on
-from nodgate_bot.moderation.jobs import Job
+from nodgate_bot.moderation.jobs import ACTIONS, REPORT, BulkOrder, Job, OrderRow, order_on
 from nodgate_bot.moderation.orders.performing import Performer
 from nodgate_bot.moderation.orders.sparing import spared
 from nodgate_bot.moderation.reports import Report, merged, next_rows

@@ -1,13 +1,15 @@
-"""The chat commands of the operations: in a served group, in its moderators' chat, and in private for an owner."""
+"""`/report` and the operations' commands: in a served group, in its moderators' chat, and in private for an owner."""
 
 import asyncio
 import contextlib
+import dataclasses
 import functools
 import json
 from dataclasses import dataclass
 
 from pydantic import TypeAdapter
 
+from nodgate.model.bulk import Item, Quoted
 from nodgate.model.call import Call, Risk
 from nodgate.model.card import derived_id
 from nodgate.model.identity import Account
@@ -16,23 +18,22 @@ from nodgate.quick_json import encode
 from nodgate.store import persistently
 from nodgate.verdict import Reason
 from nodgate_bot.moderation.assembling import BulkAssembler
-from nodgate_bot.moderation.bulk_buttons import BulkButtons, bulk_feature
+from nodgate_bot.moderation.buttons import BulkButtons, PressedOrders, Undo, bulk_feature, undo_feature
 from nodgate_bot.moderation.gathering import Gatherer
+from nodgate_bot.moderation.jobs import REPORT, BulkOrder, OrderRow
 from nodgate_bot.moderation.keeping import ReportKeeper
 from nodgate_bot.moderation.orders.drafting import CannotOrder, OrderDrafter, served_groups, typed_operation
-from nodgate_bot.moderation.orders.order import OPERATIONS, Order
+from nodgate_bot.moderation.orders.order import OPERATIONS, Order, Posted
 from nodgate_bot.moderation.orders.performing import Performer
-from nodgate_bot.moderation.report_command import ReportCommand
 from nodgate_bot.moderation.running import COLLECT_SECONDS, RESCAN_SECONDS, OrderRunner
-from nodgate_bot.moderation.starting import OrderStarter, PressedOrders, is_stale
+from nodgate_bot.moderation.starting import OrderStarter, is_stale, tell_of_keeping
 from nodgate_bot.moderation.telling import Teller, command_name
 from nodgate_bot.moderation.timers import BanTimers
-from nodgate_bot.moderation.undo import Undo, undo_feature
 from nodgate_channel.cards.visible import clipped, visible
 from nodgate_channel.channel import Channel
 from nodgate_channel.delivery.bot import Bot
 from nodgate_channel.delivery.courier import Notice
-from nodgate_channel.inbox.requests import Command, Feature, Request, Typed
+from nodgate_channel.inbox.requests import Command, Feature, Parameter, Request, Typed
 from nodgate_channel.people.routing import private_chat
 from nodgate_channel.platform.adapter import PlatformError
 from nodgate_channel.platform.events import Message, Press
@@ -41,6 +42,8 @@ from nodgate_channel.platform.view import Choice, Payload, View, in_few_rows
 
 _OFFER_BUTTON, _OFFER_MS, _MOST_OFFERED = "o", 3_600_000, 25
 _HELD_BACK = (Reason.COOLDOWN_HIT, Reason.SCENE_CAP)
+# Of a reported message on its card, of its start in the call's arguments, and of the reporter's reason.
+_LONGEST_TEXT, _LONGEST_START, _LONGEST_REASON = 600, 80, 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +95,7 @@ class _Operations:
         assembler = BulkAssembler(channel, bot.platform, controls, performer)
         gatherer = Gatherer(channel, bot.platform, keeper, self._runner, assembler, teller)
         self._starter = OrderStarter(channel, self._runner, keeper, gatherer, teller)
-        self._reports = Feature((ReportCommand(channel, self._starter, assembler, keeper).command,), duty=gatherer.run)
+        self._reports = Feature((_ReportCommand(channel, self._starter, assembler, keeper).command,), duty=gatherer.run)
         orders = PressedOrders(channel, self._starter)
         self.undo = Undo(performer, orders)
         self.bulk_buttons = BulkButtons(self._runner, keeper, performer.lockdowns, orders)
@@ -256,3 +259,41 @@ class _Operations:
 
     def _is_owner(self, request: Request) -> bool:
         return self._roster.is_owner(request.account)
+
+
+class _ReportCommand:
+    """A member points at a message, and leaves it to the approvers what is done about it."""
+
+    def __init__(self, channel: Channel, starter: OrderStarter, assembler: BulkAssembler, keeper: ReportKeeper) -> None:
+        self._channel, self._starter, self._assembler, self._keeper = channel, starter, assembler, keeper
+        self.command = Command(
+            REPORT, self._typed, (Parameter("reason"),), in_private=False, for_members=True, is_about_a_message=True
+        )
+
+    async def _typed(self, request: Request, typed: Typed) -> None:
+        words, replied, chat = request.words, typed.message.reply_to, typed.message.scene
+        command = command_name(REPORT, words)
+        if not request.is_served:
+            is_approvers = self._channel.roster.is_approver_group(chat)
+            return await request.say("group.is_approver_group" if is_approvers else "group.not_served")
+        if not replied or replied.is_ours:
+            return await request.whisper(words.view("report.ours" if replied else "report.usage", command=command))
+        if replied.is_from_admins:
+            return await request.whisper(words.view("report.spared"))
+        # Masked whole, since a secret that has been cut short may no longer look like one.
+        group, author, text = Group.of(chat), replied.author, self._channel.gate.judge.masker.text(replied.text)
+        quoted = Quoted(replied.message_id, clipped(text, _LONGEST_TEXT), replied.media, replied.link)
+        start = clipped(" ".join(text.split()), _LONGEST_START)
+        item = Item(author, (quoted,), reason=clipped(typed.option("reason"), _LONGEST_REASON) or None)
+        row = OrderRow(item, (Posted(group.chat_id, replied.message_id, author.id if author else None, start),))
+        job = await self._starter.job_for(Order(Verb.BAN, group), request)
+        try:
+            is_possible = await self._assembler.with_actions(dataclasses.replace(job, bulk=BulkOrder(REPORT, (row,))))
+        except PlatformError:
+            # It is asked again when the card is made.
+            is_possible = job
+        if not is_possible:
+            return await request.whisper(words.view("report.no_action"))
+        if not (kept := await self._keeper.keep(job, REPORT, [row])):
+            return await request.whisper(words.view("report.spared"))
+        return await tell_of_keeping(request, job, kept, words.view("report.kept"))

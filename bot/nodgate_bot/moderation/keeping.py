@@ -10,8 +10,7 @@ from pydantic import TypeAdapter
 
 from nodgate.model.bulk import AS_ASKED
 from nodgate.quick_json import encode
-from nodgate_bot.moderation.bulk_order import ACTIONS, REPORT, BulkOrder, OrderRow, order_on, rows_of
-from nodgate_bot.moderation.jobs import Job, JobEnding
+from nodgate_bot.moderation.jobs import ACTIONS, REPORT, BulkOrder, Job, JobEnding, OrderRow, order_on, rows_of
 from nodgate_bot.moderation.orders.sparing import HARMFUL, spared
 from nodgate_bot.moderation.reports import Report, answered_by
 from nodgate_bot.moderation.store import MOST_FOR_GROUP, Kept, ReportState, ReportStore

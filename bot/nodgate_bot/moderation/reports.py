@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from nodgate.model.card import derived_id
 from nodgate.settings import DAY_MS
-from nodgate_bot.moderation.bulk_order import REPORT, OrderRow
-from nodgate_bot.moderation.jobs import Job
+from nodgate_bot.moderation.jobs import REPORT, Job, OrderRow
 from nodgate_bot.moderation.store import ReportState
 from nodgate_channel.platform.groups import Verb
 

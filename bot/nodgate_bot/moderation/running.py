@@ -12,8 +12,7 @@ from nodgate.quick_json import encode
 from nodgate.settings import DAY_MS
 from nodgate.store import persistently
 from nodgate.verdict import Verdict
-from nodgate_bot.moderation.bulk_order import REPORT, BulkOrder
-from nodgate_bot.moderation.jobs import Job, JobEnding, ending_of, read_job
+from nodgate_bot.moderation.jobs import REPORT, BulkOrder, Job, JobEnding, ending_of, read_job
 from nodgate_bot.moderation.keeping import ReportKeeper
 from nodgate_bot.moderation.orders.performing import Performer
 from nodgate_bot.moderation.store import Kept

@@ -2,27 +2,22 @@
 
 import dataclasses
 import time
-from contextlib import AbstractAsyncContextManager
 
-from nodgate.model.card import Answer, Card, Given, Status, derived_id, new_id
 from nodgate.model.scene import Scene
-from nodgate.settings import DAY_MS, GateSettings
+from nodgate.settings import GateSettings
 from nodgate.verdict import Verdict
 from nodgate_bot.moderation.assembling import is_permitted, with_join_times
-from nodgate_bot.moderation.bulk_order import BulkOrder, kind_of, rows_of
 from nodgate_bot.moderation.gathering import Gatherer
-from nodgate_bot.moderation.jobs import Job, JobEnding, ending_of
+from nodgate_bot.moderation.jobs import BulkOrder, Job, JobEnding, ending_of, kind_of, rows_of
 from nodgate_bot.moderation.keeping import ReportKeeper
 from nodgate_bot.moderation.orders.order import Order
 from nodgate_bot.moderation.orders.sparing import is_staff
 from nodgate_bot.moderation.running import OrderRunner
-from nodgate_bot.moderation.store import MOST_FOR_APPROVER, MOST_FOR_MEMBER, Kept, turn_at
+from nodgate_bot.moderation.store import MOST_FOR_APPROVER, MOST_FOR_MEMBER, Kept
 from nodgate_bot.moderation.telling import Teller
 from nodgate_channel.channel import Channel
 from nodgate_channel.inbox.requests import Request
-from nodgate_channel.inbox.settling import Settler
-from nodgate_channel.people.authority import NotAllowed
-from nodgate_channel.platform.events import Message, Press
+from nodgate_channel.platform.events import Message
 from nodgate_channel.platform.view import Span, View
 
 
@@ -111,43 +106,3 @@ class OrderStarter:
         no_end = [Span(" "), *request.words.spans("operation.no_end")] if job.order.has_no_end else []
         answer = request.whisper if verdict.unreached else request.acknowledge
         return await answer(View((*waiting.spans, *no_end)), while_pending=verdict.card_id)
-
-
-class PressedOrders:
-    """For a button that stands for an order, once its presser is known to be one who may answer its card."""
-
-    def __init__(self, channel: Channel, starter: OrderStarter) -> None:
-        self._store, self._authority = channel.store, channel.authority
-        self._starter = starter
-        self._settler = Settler(channel.gate, channel.authority)
-
-    def turn(self, key: str) -> AbstractAsyncContextManager[None]:
-        """Else two people who press together would raise two cards, and split their votes."""
-        return turn_at(self._store, key)
-
-    async def ask_and_approve(self, request: Request, press: Press, order: Order, scene: Scene, key: str) -> None:
-        """The order is asked in `scene`. While its card waits for a quorum, a press with the same `key` is a vote."""
-        memo = f"pressed:{key}"
-        card = await self._card(await self._store.memos.get(memo))
-        if not (card and card.status is Status.PENDING):
-            job_id = derived_id(request.id, press.event_id or new_id())
-            verdict = await self._starter.start_pressed(order, request, job_id, scene)
-            if verdict is not None and verdict.decision == "deny":
-                return None
-            card = await self._card(None if verdict is None else verdict.card_id)
-            if not (card and card.status is Status.PENDING):
-                return await request.say("undo.under_way")
-            await self._store.memos.put_urgent(memo, card.id, DAY_MS)
-        try:
-            actor = await self._authority.settler(card, Answer.APPROVE, request.scene, request.sender)
-        except NotAllowed:
-            return await request.say("undo.asked", id=card.id)
-        return await self._settler.settle(request, card, Answer.APPROVE, actor, None, Given(round=0))
-
-    async def is_under_way(self, key: str) -> bool:
-        """Whether the order that was asked with this key is approved, and has no result yet."""
-        card = await self._card(await self._store.memos.get(f"pressed:{key}"))
-        return bool(card and card.status in (Status.APPROVED, Status.SPENT) and not (card.result or card.cause))
-
-    async def _card(self, card_id: str | None) -> Card | None:
-        return await self._store.cards.get(card_id) if card_id else None

@@ -11,8 +11,7 @@ from nodgate.model.identity import Account
 from nodgate.model.scene import Scene, SceneKind
 from nodgate.store import Store, persistently
 from nodgate.verdict import Reason, Verdict
-from nodgate_bot.moderation.bulk_order import REPORT
-from nodgate_bot.moderation.jobs import Job, JobEnding
+from nodgate_bot.moderation.jobs import REPORT, Job, JobEnding
 from nodgate_bot.moderation.orders.order import Order
 from nodgate_channel.cards.words import Words
 from nodgate_channel.delivery.bot import Bot

@@ -1,19 +1,27 @@
-"""Undo on a settled card. The press asks for the reverse order, and is the presser's approval of it."""
+"""A card's buttons that do not answer it: Undo, Lock down and Show again."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 
-from nodgate.model.card import Answer, Card, derived_id, read_id
+from nodgate.model.card import Answer, Card, Given, Status, derived_id, new_id, read_id
+from nodgate.model.scene import Scene
+from nodgate.settings import DAY_MS
+from nodgate_bot.moderation.keeping import ReportKeeper
+from nodgate_bot.moderation.orders.lockdowns import Lockdowns
 from nodgate_bot.moderation.orders.order import Order
 from nodgate_bot.moderation.orders.outcome import lost
 from nodgate_bot.moderation.orders.performing import Performer
-from nodgate_bot.moderation.starting import PressedOrders
+from nodgate_bot.moderation.running import OrderRunner
+from nodgate_bot.moderation.starting import OrderStarter
+from nodgate_bot.moderation.store import turn_at
+from nodgate_channel.cards.bulk import AGAIN_BUTTON, LOCKDOWN_BUTTON
 from nodgate_channel.cards.choices import UNDO_BUTTON
 from nodgate_channel.cards.visible import clipped, visible
 from nodgate_channel.cards.words import Words, joined
 from nodgate_channel.channel import Channel
 from nodgate_channel.inbox.requests import Feature, Request
-from nodgate_channel.inbox.settling import offer
+from nodgate_channel.inbox.settling import Settler, offer, say_too_late
 from nodgate_channel.people.authority import NotAllowed, Refusal
 from nodgate_channel.platform.adapter import PlatformError
 from nodgate_channel.platform.events import Press
@@ -24,6 +32,46 @@ _EVERYONE, _ONLY, _FROM = "all", "only", "from"
 _LONGEST_NAME = 32
 # A press must be answered within seconds, and the run looks again anyway.
 _LOOK_SECONDS = 2
+
+
+class PressedOrders:
+    """For a button that stands for an order, once its presser is known to be one who may answer its card."""
+
+    def __init__(self, channel: Channel, starter: OrderStarter) -> None:
+        self._store, self._authority = channel.store, channel.authority
+        self._starter = starter
+        self._settler = Settler(channel.gate, channel.authority)
+
+    def turn(self, key: str) -> AbstractAsyncContextManager[None]:
+        """Else two people who press together would raise two cards, and split their votes."""
+        return turn_at(self._store, key)
+
+    async def ask_and_approve(self, request: Request, press: Press, order: Order, scene: Scene, key: str) -> None:
+        """The order is asked in `scene`. While its card waits for a quorum, a press with the same `key` is a vote."""
+        memo = f"pressed:{key}"
+        card = await self._card(await self._store.memos.get(memo))
+        if not (card and card.status is Status.PENDING):
+            job_id = derived_id(request.id, press.event_id or new_id())
+            verdict = await self._starter.start_pressed(order, request, job_id, scene)
+            if verdict is not None and verdict.decision == "deny":
+                return None
+            card = await self._card(None if verdict is None else verdict.card_id)
+            if not (card and card.status is Status.PENDING):
+                return await request.say("undo.under_way")
+            await self._store.memos.put_urgent(memo, card.id, DAY_MS)
+        try:
+            actor = await self._authority.settler(card, Answer.APPROVE, request.scene, request.sender)
+        except NotAllowed:
+            return await request.say("undo.asked", id=card.id)
+        return await self._settler.settle(request, card, Answer.APPROVE, actor, None, Given(round=0))
+
+    async def is_under_way(self, key: str) -> bool:
+        """Whether the order that was asked with this key is approved, and has no result yet."""
+        card = await self._card(await self._store.memos.get(f"pressed:{key}"))
+        return bool(card and card.status in (Status.APPROVED, Status.SPENT) and not (card.result or card.cause))
+
+    async def _card(self, card_id: str | None) -> Card | None:
+        return await self._store.cards.get(card_id) if card_id else None
 
 
 class Undo:
@@ -113,3 +161,53 @@ def _picker(card_id: str, order: Order, left: Sequence[str], start: int, words: 
     if words.dialect.has_menus:
         return View(spans, (tuple(last_row),), picks, words.text("undo.menu"))
     return View(spans, (*((each,) for each in picks), tuple(last_row)))
+
+
+class BulkButtons:
+    """Of one bot, for a presser who is known to be one who may answer the card."""
+
+    def __init__(self, runner: OrderRunner, keeper: ReportKeeper, lockdowns: Lockdowns, orders: PressedOrders) -> None:
+        self._runner, self._keeper, self._lockdowns, self._orders = runner, keeper, lockdowns, orders
+
+    async def lock_down(self, request: Request, press: Press, card: Card, job_id: str) -> None:
+        key = derived_id(card.id, LOCKDOWN_BUTTON)
+        async with self._orders.turn(key):
+            jobs = await self._runner.unfinished()
+            job = next((each for each in jobs if each.id == job_id), None)
+            if not job or card.status is not Status.PENDING:
+                return await say_too_late(request, card)
+            if await self._orders.is_under_way(key):
+                return await request.say("undo.under_way")
+            if await self._lockdowns.is_on(job.order.group):
+                return await request.say("bulk.is_locked")
+            return await self._orders.ask_and_approve(request, press, job.lockdown.order, job.counted_scene, key)
+
+    async def show_again(self, request: Request, card: Card) -> None:
+        are_left = await self._keeper.bring_back(card.question.scene.key)
+        await request.say("bulk.comes_again" if are_left else "bulk.none_left")
+
+
+def bulk_feature(channel: Channel, by_platform: Mapping[str, BulkButtons]) -> Feature:
+    """For every bot, since a card may be answered on another platform than its group's."""
+
+    async def checked(request: Request, fields: tuple[str, ...], answer: Answer) -> tuple[Card, BulkButtons]:
+        if not (len(fields) == 2 and read_id(fields[0])):
+            raise NotAllowed(Refusal.WRONG_BUTTON)
+        card = await channel.store.cards.get(fields[0])
+        await channel.authority.presser(card, fields[1], answer, request.scene, request.sender)
+        if not (card and card.question.bulk and (buttons := by_platform.get(card.question.scene.platform))):
+            raise NotAllowed(Refusal.WRONG_BUTTON)
+        return card, buttons
+
+    async def lock_down(request: Request, press: Press, fields: tuple[str, ...]) -> None:
+        # As for an approval, or someone could lock a group alone by reporting enough in it.
+        card, buttons = await checked(request, fields, Answer.APPROVE)
+        if not (job_id := card.question.bulk and card.question.bulk.lockdown_id):
+            raise NotAllowed(Refusal.WRONG_BUTTON)
+        await buttons.lock_down(request, press, card, job_id)
+
+    async def show_again(request: Request, _: Press, fields: tuple[str, ...]) -> None:
+        card, buttons = await checked(request, fields, Answer.DENY)
+        await buttons.show_again(request, card)
+
+    return Feature(buttons={LOCKDOWN_BUTTON: lock_down, AGAIN_BUTTON: show_again})
