@@ -68,6 +68,12 @@ _COMPUTED_PROGRAM = (
 # These start no file, and are most of what an agent runs.
 _READERS = ("ls ", "cat ", "head ", "tail ", "wc ", "grep ", "rg ", "nl ", "echo ", "pwd ", "cd ")
 _READERS_OF_GIT = ("git status ", "git diff ", "git log ", "git show ")
+# These neither start nor write one, in forms that leave no room for an option that would.
+_WITH_PLAIN_FORMS = ("sort", "uniq", "cut ", "sed ", "find ")
+_PLAIN_FORMS = (
+    r"(?:sort|uniq)(?: -[bcdfhinruV]+)*|cut(?: -[cdf][\w:,-]+)+|sed -n (?:'[\d,]+p'|[\d,]+p)(?: [\w./][\w./-]*)*"
+    r"|find(?: (?:-(?:i?name|i?path|type|size|m(?:ax|in)depth|mtime|not|o)|[\w./+][\w./-]*|'[\w.*/][\w.*/-]*'))*"
+)
 
 Facts = dict[str, dict[str, str | bool]]
 
@@ -206,7 +212,8 @@ def _may_start_file(command: str) -> bool:
     if "(" in command or "`" in command or "--pre" in command:
         return True
     parts = filter(None, map(str.strip, command.replace("2>&1", "").translate(_AS_LINES).split("\n")))
-    return not all(f"{part} ".startswith(_READERS + _READERS_OF_GIT) for part in parts)
+    others = (part for part in parts if not f"{part} ".startswith(_READERS + _READERS_OF_GIT))
+    return not all(part.startswith(_WITH_PLAIN_FORMS) and re.fullmatch(_PLAIN_FORMS, part) for part in others)
 
 
 def _command_words(arguments: Mapping[str, object], names: tuple[str, ...]) -> Iterator[str]:
@@ -263,7 +270,8 @@ def _command_facts(words: list[str], start: str) -> Iterator[tuple[str, dict[str
     for word, folder in islice(dict.fromkeys(_in_folders(words, start)), _MAX_WORDS):
         for path in _expanded(word, folder):
             # Most words name nothing, and resolving a path costs a system call for each folder in it.
-            if "/" not in path and is_plain(folder) and not os.path.lexists(located(path, folder)):
+            first = path.partition("/")[0]
+            if ".." not in path[1:] and is_plain(folder) and not os.path.lexists(located(first or "/", folder)):
                 continue
             fact = _fact(path, folder)
             linked = bool(fact) and fact["resolved"] != os.path.abspath(located(path, folder))

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from nodgate.client.contents import digest, start_of
+from nodgate.client.contents import start_of, summed
 from nodgate.client.facts import WORD, Facts, _add_secrets, _may_search_folders, unquoted
 from nodgate.client.secret_files import leads_to_secret
 from nodgate.model.arguments import MAX_PATH, OTHER_FILES, SCRIPT_SUFFIXES, is_glob
@@ -42,6 +42,7 @@ _KEYWORDS = ("if", "then", "else", "elif", "do", "while", "until", "{", "!")
 # What is in these was installed, and is a program like any other.
 _INSTALLED = ("/node_modules/", "/site-packages/", "/shims/", "/.venv/", "/venv/")
 _SYSTEM = ("/bin/", "/sbin/", "/usr/", "/opt/", "/nix/", "/snap/", "/etc/")
+_ESCAPED = bytes(byte for byte in range(256) if not (32 <= byte < 127 or byte in b"\t\n\r"))
 _MAX_FOLDERS = 32
 _MAX_SEARCHED = 2048
 
@@ -107,14 +108,15 @@ class _Report(Project):
             self._note(path, key, "", withheld="binary")
             return None
         self._files += 1
-        text = _reduced(path, held.decode("utf-8-sig", "replace"))
+        text = _reduced(path, held.decode(errors="replace").removeprefix("\ufeff"))
         # As JSON spells it, since a request has a limit too.
-        length = len(text.encode()) + 5 * (len(text) - len(re.sub(r"[^\t\n\r -~]+", "", text))) // 2
+        data = text.encode()
+        length = len(data) + 5 * (len(text) - len(data.translate(None, _ESCAPED))) // 2
         if size > MAX_TEXT or length > self._room:
             self._note(path, key, f"{size}:{os.stat(path).st_ctime_ns}", withheld="too_big")
             return None
         self._room -= length
-        self._note(path, key, text, text=text)
+        self._note(path, key, "", text=text)
         return text
 
     def _note(self, path: str, key: str | None, state: str, /, **said: str | bool) -> None:
@@ -124,7 +126,7 @@ class _Report(Project):
             return
         # A word's own digest may be of the whole file, of which only a part counts.
         before = "" if path.endswith("/package.json") else fact.get("content", "")
-        fact |= {**said, "content": digest(ascii([before, state, *said]).encode())}
+        fact |= {**said, "content": summed([str(before), state, *said])}
 
     def scan(self, text: str, folders: list[str], home: str | None, depth: int) -> None:
         """`home` is the folder of the script that this is the text of."""

@@ -55,7 +55,7 @@ def walk(root: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
 
 def within_search(words: list[tuple[str, str]], start: str) -> dict[str, dict[str, str | bool]]:
     """Facts about the secret files under the folders that the words may mean. Each word comes with its own folder."""
-    named = (located(word, folder) for word, folder in words if len(word) <= MAX_PATH)
+    named = (located(word, folder) for word, folder in dict.fromkeys(words) if len(word) <= MAX_PATH)
     places = [*filter(os.path.isdir, named), *(folder for _, folder in words)]
     found: dict[str, dict[str, str | bool]] = {}
     left = _MAX_ENTRIES

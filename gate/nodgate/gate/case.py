@@ -120,7 +120,7 @@ class Case:
         context = [call.caller, scene.platform, scene.kind, scene.id, scene.thread_id, requester.id]
         context += sorted(sender.id for sender in call.co_requesters)
         terms: list[object] = [call.unattended, call.cwd]
-        self._scripts = {path: [(fact := call.files[path]).resolved, fact.content] for path in ruling.scripts}
+        self._scripts = {path: call.files[path].state for path in ruling.scripts}
         # Only where they say something, so that the fingerprints of stored cards stay what they were.
         terms += [*([self._scripts] if self._scripts else []), *(["interactive"] if call.interactive else [])]
         terms += [{"labels": call.labels}] if call.labels else []

@@ -117,8 +117,8 @@ def changed_script(verdict: Verdict, before: Files | None, gather: Callable[[], 
     for path in sorted(verdict.scripts, key=OTHER_FILES.__eq__):
         then = before.get(path, {})
         # One with no `content` is a file that the call writes, whose card had a diff.
-        kind, names = ("script", ("content",)) if then.get("content") else ("file", ("content", "old_text", "is_empty"))
-        if any(then.get(name) != now.get(path, {}).get(name) for name in ("resolved", *names)):
+        kind, names = ("script", ("text",)) if then.get("content") else ("file", ("old_text", "is_empty"))
+        if any(then.get(name) != now.get(path, {}).get(name) for name in ("resolved", "content", *names)):
             script = "A script that it may start" if path == OTHER_FILES else f"The {kind} {path[:200]}"
             cause = f"{script} changed while the call waited, so it has to be asked for again."
             if path == OTHER_FILES and gather().get(path) != now.get(path):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from hashlib import sha256
 from typing import Any, Literal, Self
 
 from nodgate.model.arguments import read_labels
@@ -54,6 +55,12 @@ class FileFact:
     is_ignored: bool | None = None
     # Of a file that the call writes: what it holds now, for the card's diff. No ruling rests on it.
     old_text: str | None = field(default=None, repr=False)
+
+    @property
+    def state(self) -> list[str | None]:
+        """What an approval of a script is tied to. A text is digested here, which spares a hook loading OpenSSL."""
+        digests = [] if self.text is None else [sha256(self.text.encode(errors="surrogatepass")).hexdigest()]
+        return [self.resolved, self.content, *digests]
 
 
 @dataclass(frozen=True, slots=True)

@@ -328,9 +328,8 @@ def test_the_environment_of_mise_is_never_sent(project, start):
     before = facts.gather({"command": "mise run a"}, str(project))
     assert SECRET not in str(before)
     (project / "mise.toml").write_text(start.format(SECRET) + '\n[tasks.a]\nrun = "rm -r data"\n')
-    assert (
-        facts.gather({"command": "mise run a"}, str(project))["mise.toml"]["content"] != before["mise.toml"]["content"]
-    )
+    after = facts.gather({"command": "mise run a"}, str(project))
+    assert FileFact(**after["mise.toml"]).state != FileFact(**before["mise.toml"]).state
 
 
 def test_a_task_that_cleans_may_find_its_files_by_their_ending(ruled, project):

@@ -46,6 +46,9 @@ class MakeVariables:
 
     def versions(self, text: str, own: dict[str, str] | None = None) -> list[str]:
         """All that the text may come to. `own` has the automatic variables."""
+        if "$" not in text:
+            self._project.spend(len(text) // 128)
+            return [text]
         found, self._turn, self._turns = [], 0, 1
         while self._turn < self._turns:
             found.append(self._expanded(text, own or {}))
@@ -53,7 +56,7 @@ class MakeVariables:
         return list(dict.fromkeys(found))
 
     def words(self, text: str) -> list[str]:
-        return list(dict.fromkeys(" ".join(self.versions(text)).split()))
+        return list(dict.fromkeys(" ".join(self.versions(text)).split())) if text else []
 
     def _expanded(self, text: str, own: dict[str, str]) -> str:
         self._project.spend(len(text) // 128)

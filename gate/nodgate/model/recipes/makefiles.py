@@ -65,8 +65,10 @@ class _Makefile:
         branches: list[tuple[bool, bool]] = []
         lines = self._lines(text)
         for number, line in lines:
-            self._project.spend(len(branches) // 16)
-            is_skipped = any(skipped for skipped, _ in branches)
+            is_skipped = False
+            if branches:
+                self._project.spend(len(branches) // 16)
+                is_skipped = any(skipped for skipped, _ in branches)
             if rule and line.startswith(self._prefix):
                 rule.lines += [] if is_skipped else [(number, line[1:].replace(f"\\\n{self._prefix}", "\\\n"))]
                 continue
@@ -86,14 +88,16 @@ class _Makefile:
             self._settle(path, number, depth)
 
     def _lines(self, text: str) -> Iterator[tuple[int, str]]:
+        self._project.spend(1 + text.count("\n") - text.count("\\\n"))
         number = 1
         for line in _LINE.findall(text):
-            self._project.spend(1)
             yield number, line.removesuffix("\n")
             number += line.count("\n")
 
     def _settle(self, path: str, number: int, depth: int) -> None:
         variables = self._variables
+        if not (variables.commands or variables.evaluated):
+            return
         self.on_reading += [Recipe(path, "", number, command, self._folder) for command in variables.commands]
         evaluated, variables.commands, variables.evaluated = variables.evaluated, [], []
         for text in evaluated:
@@ -101,7 +105,7 @@ class _Makefile:
 
     def _statement(self, path: str, number: int, line: str, comment: str, depth: int, *, is_sure: bool) -> _Rule | None:
         variables = self._variables
-        if assignment := _ASSIGNMENT.fullmatch(line):
+        if "=" in line and (assignment := _ASSIGNMENT.fullmatch(line)):
             for name in variables.words(assignment[1]):
                 variables.assign(name, assignment[2], assignment[3], is_sure=is_sure)
                 self._prefix = assignment[3][:1] or "\t" if name == ".RECIPEPREFIX" else self._prefix
@@ -110,7 +114,7 @@ class _Makefile:
             for name in (name for name in variables.words(line)[1:] if not name.endswith(".d")):
                 self._include(joined(self._folder, name.replace("$PWD", ".")), depth)
         elif parts := _RULE.fullmatch(line):
-            if assignment := _ASSIGNMENT.fullmatch(parts[2].strip()):
+            if "=" in line and (assignment := _ASSIGNMENT.fullmatch(parts[2].strip())):
                 variables.assign(*assignment.groups(), is_sure=False)
                 return None
             needs, semicolon, command = parts[2].partition(";")
@@ -129,7 +133,7 @@ class _Makefile:
                 self.read(*found, depth + 1)
 
     def _add(self, target: str, rule: _Rule) -> None:
-        if old_style := re.fullmatch(r"\.[a-z]+(\.[a-z]+)", target):
+        if target.count(".") == 2 and (old_style := re.fullmatch(r"\.[a-z]+(\.[a-z]+)", target)):
             target = f"%{old_style[1]}"
         self._rules.setdefault(target, []).append(rule)
         if not self._first and "%" not in target and (target[:1] != "." or "/" in target):
