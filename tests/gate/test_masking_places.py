@@ -46,6 +46,16 @@ token = f"user_{name}"
 if token == other_token:
 fetch(url, { credentials: "include" })
 errors = { password: "Password is required" }
+labels = { api_key: "API key", token: "end of file" }
+connect(password=Name1)
+connect('it\'s', password=pw2prod, token=load2prod())
+Xk3jQ9vLm2Zp8wRt = read_keys()⏎post(url, token=Xk3jQ9vLm2Zp8wRt)
+headers = { authorization: await sign(), Authorization: bearer as string }
+UPDATE users SET⏎  name='x', password=email⏎WHERE id=1
+connect("Server=db,password=«Name1»,port=1")
+connect(api_key="«correct horse battery»", token="«abcd efgh ijkl mnop»")
+SECRET_KEY = '«+JMmf6ewFotbe1IjwdwbdwSmGQktEIfV+O/I2LAq+A==»'
+token = "«/Jm/f6ewFotbe1Ijwdw//wSmGQktEIfV+OxI2LAq+A==»"
 UPDATE users SET password=email WHERE id=1
 sed -i 's/password: hashedPassword/password: req.body.password/' auth.js
 password = "«hunter2xyz»"
@@ -95,6 +105,9 @@ def test_code_shows_and_its_secret_literals_do_not(case, path):
             "password: !Ref DbPassword\ntoken: ${{ secrets.TOKEN }}\nsecrets: inherit",
         ),
         ("a.ini", "password = «my_old_password»"),
+        ("package.json", '"auth": "deploy production",\n"secret": "s3push",\n"token": "«Xk3jQ9vLm2Zp8wRt»"'),
+        ("package.json", '{"scripts": {"a": "b", "secret": "deploy"}, "config": {"password": "«swordfish»"}}'),
+        ("Makefile", "secret: deploy\n\tPASSWORD=«swordfish» ./run"),
         ("pom.xml", "<password>«swordfish»</password>"),
     ],
 )
@@ -126,7 +139,7 @@ docker pull shop-auth:v1.2.3
 wandb login «swordfish»
 lftp -u sam,«swordfish» host
 jq -n --arg user sam --arg password «swordfish» .a=1 a.json
-jq --arg api_key '«one»;«two»' .password a.json
+jq --arg api_key '«one;two»' .password a.json
 tool secrets rotate --secret prod-db --secret-name db --password-file pw.txt --private-key key.pem
 docker build --secret id=npm,src=.npmrc .
 psql --password production
@@ -150,7 +163,7 @@ pulumi config set --secret dsn «swordfish»
 az keyvault secret set --vault-name shop --name db --value '«two words»'
 gh secret set DB --body «swordfish» --repo shop/app
 gh secret set DB -b«swordfish»
-gh secret set DB --body='«p@ss.w0rd»&«more»'
+gh secret set DB --body='«p@ss.w0rd&more»'
 gh secret set DB --body 'postgres://sam:«swordfish»@db/app'
 npm config set //registry.npmjs.org/:_authToken «swordfish»
 yarn config set npmAuthToken «swordfish»
@@ -195,8 +208,8 @@ def test_a_program_is_handed_a_secret_whose_name_shows(case):
 
 
 SCRIPTS = r"""
-PGPASSWORD='«one»;«two»' psql && echo done
-cd app; export DB_PASSWORD="«it»'«s»&«more»"; npm start
+PGPASSWORD='«one;two»' psql && echo done
+cd app; export DB_PASSWORD="«it»'«s&more»"; npm start
 export DB_PASSWORD='«one»;deploy'; make
 PASSWORD='«one»;deploy' env > a; . ./a
 PASSWORD='«one»;deploy' python -c 'import os; os.system(os.environ["PASSWORD"])'
@@ -209,11 +222,11 @@ retry true --password '«one»>2Fa'
 retry "tool --password '«one»;deploy'"
 docker exec db perl -e 'PASSWORD=«one»;deploy'
 docker run --rm node -e 'PASSWORD=«one»;deploy'
-docker run --rm -p 80:80 -e A=1 -e 'PASSWORD=«one»;«two»' app
+docker run --rm -p 80:80 -e A=1 -e 'PASSWORD=«one;two»' app
 curl -d password='«one»&isAdmin=1' https://example.com
 curl -d 'user=sam&password="«one»&role=admin"' https://example.com
 helm install app --set 'db.password=«one»;two,image=other'
-PGPASSWORD='«one»&«a=b»' psql
+PGPASSWORD='«one&a=b»' psql
 tool --password='«one»'\''«two»' --host db
 tool --password='«one»'"'"'«two»' --host db
 tool --password «one»\;«2Two» --host db
@@ -223,11 +236,11 @@ retry true --password '«one»;deploy'
 retry true --password '&deploy'
 retry PASSWORD=«one»\;deploy
 retry 'postgres://sam:«one»;deploy;@db'
-curl -d '{"password": "«one»;«two»"}' https://example.com
-docker run -e 'DB_PASSWORD=«one»&«two»' app
-psql "postgres://sam:«one»'«two»;«3Three»@db/app"
+curl -d '{"password": "«one;two»"}' https://example.com
+docker run -e 'DB_PASSWORD=«one&two»' app
+psql "postgres://sam:«one»'«two;3Three»@db/app"
 ALTER USER sam PASSWORD '«one»''«two»;«3Three»'; DROP TABLE a
-mysql -e "CREATE USER sam IDENTIFIED BY '«one»;«two»'"
+mysql -e "CREATE USER sam IDENTIFIED BY '«one;two»'"
 curl -d "$(jq -n --arg password «swordfish» '{p: $password}')" https://example.com
 $(jq -rn --arg token deploy '$token')
 tool --password '«one»;reboot;./deploy'
@@ -274,6 +287,46 @@ TOKEN=«swordfish»; gh secret set DB --body "$TOKEN"
 gh secret set DB --body "$(cat db.txt)"
 gh secret set DB --body «abc»$(deploy)
 echo "gh secret set DB -b '"; deploy now; echo "'"
+PGPASSWORD='«one;cat»' psql
+PGPASSWORD='«(salt & pepper)»' pg_dump app | ssh host 'cat >app.sql'
+PGUSER="$U" PGPASSWORD='«x9$KLm{2»' psql
+if true; then sudo -u sam PGPASSWORD='«one;two»' psql; fi
+(env DB_PASSWORD='«one;two;»' npm start)
+DB_PASSWORD='«one»;reboot' ./run
+DB_PASSWORD='«[9k$1,z»' TOKEN='$OTHER' KEY_PASSWORD='/run/key' ./run
+DB_PASSWORD='«k$AB{x,9[z»' ./run
+curl -d '{"password": "«x9$KLm2»"}' https://example.com
+ssh host PASSWORD='«one»;Wipe2'
+PGPASSWORD='${{ secrets.DB }}' psql
+PGPASSWORD="«one»;$(deploy)" psql
+PGPASSWORD='one;deploy' psql -c "\! $PGPASSWORD"
+ssh host ";A='"\' PGPASSWORD='«one»;deploy' psql
+DATABASE_URL='postgres://sam:«one;two»@db/app' npm start
+echo start; mysql -u sam --password='«one;cat»' app
+mysql -p'«one;cat»' app
+curl -u 'sam:«one&two»' https://example.com
+psql 'postgres://sam:«one;two»@db/app'
+sshpass -p '«one;two»' ssh host
+mysql -p'«one»'«two»; deploy; ls a'b'
+mysql -fe --password='«one»;deploy'
+mysql -f -e '-p;deploy'
+psql app; retry --password '«one»;deploy'
+ssh host psql --password='«one»;deploy'
+curl --cookie 'sid=«abc123def»; admin=1' https://example.com
+CREATE USER sam IDENTIFIED BY '«two words»'
+psql -c "ALTER USER sam PASSWORD '«two words»'"
+ssh host tool password '«one» deploy'
+psql -c "update a set b=1" "host=db password=«swordfish»"
+psql -c "select 1 where true" && PGPASSWORD=«swordfish» psql
+UPDATE links SET dsn='host=db password=«swordfish»' WHERE id=1
+Config(user=sam, password=«Xk3jQ9vLm2Zp8wRt», token=«Falcon12!»)
+{user: sam, api_key: «yoJIyRmrEjKgdqnEXTME», port: 1}
+db:⏎  password: «summer.river»⏎  api_key: «abcd efgh ijkl mnop»
+export API_KEY='«two words»' AUTH_TOKEN='«two words»'
+ssh host API_KEY='«abcd» efgh ijkl deploy'
+Authorization: Token «abc123def»
+Authorization: Bearer «ab12»(expired)
+ping() {⏎  curl -H 'Authorization: Basic «dXNlcjpwYXNz»' https://example.com⏎}
 tool 'x⏎gh secret set DB -b '«a» production b'⏎'
 """
 

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from enum import Enum, auto
 from functools import cached_property
 
-from nodgate.masking.names import names_secret
+from nodgate.masking.names import is_gibberish, names_secret
 from nodgate.masking.values import Stretches
 
 _CODE_FILE = re.compile(
@@ -18,6 +18,9 @@ _DATA_FILE = re.compile(
     r"(?:\.(?:ya?ml|ini|cfg|conf|cnf|toml|properties|npmrc|pypirc|netrc)|\.env(?:\.[\w.-]+)?|credentials)\Z",
     re.IGNORECASE,
 )
+_TASK_FILE = re.compile(r"\b(?:package|composer|deno)\.jsonc?\Z")
+_TASKS = re.compile(r"""\"(?:scripts|tasks)":\s*+\{(?:[\s+:,\[\]-]|"(?:[^"\\\n]|\\.)*")*""")
+_PREREQUISITES = re.compile(r"[\w ./-]{1,200}+\r?\n[+-]?\t")
 # Where a file starts within a text: in a diff, in a patch, or as a here-document.
 _FILE_HEADER = re.compile(r"^(?:\+\+\+|---|\*\*\* (?:Add|Update) File:) (\S{1,300})(?:\t.*)?\r?$", re.MULTILINE)
 _DOCUMENT = re.compile(r"""<<-?[ ]?["']?(\w{1,40})["']?(.{0,300})\n""")
@@ -53,19 +56,30 @@ _KEYWORD = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _GOES_ON = re.compile(r"[,;)}<]|[ ](?:[-+*=|?&}{%]|(?:as|or|and|if)[ ])")
-_IN_CALL = re.compile(r"[\w\]]\((?:.*,)?\s*\Z", re.DOTALL)
+# It ends outside any string that begins in it.
+_CLOSED = r"""(?:[^'"\\]|\\.|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')*"""
+_IN_CALL = re.compile(rf"[\w\]]\((?:{_CLOSED},)?\s*\Z")
 _ENDS_LINE_OF_CALL = re.compile(r",[ \t]*(?:\r?\n|\Z)|\)")
-_IN_SQL = re.compile(r"(?:update \S+ set|where) [^;\n]*\Z")
+_IN_SQL = re.compile(
+    rf"(?:update \S+\s+set(?![^;]*+;)|where(?![^;\n]*+[;\n]))"
+    rf"(?:\s|{_CLOSED}(?:[,(]|\b(?:and|or|not|when|then|else|on|having|select)\s))\s*\Z"
+)
+# Anywhere but as the value of a name.
+_OTHER_USE = re.compile(r"""(?<![\w=:"'])(?<![=:] )[A-Za-z_]\w{11,}+|\b\w{12,}+(?= ?=)""")
+_AFTER_SCHEME = re.compile(r" [\w+/]")
 _PIN = re.compile(r"\d{4,}+(?![\w.])")
 
 
 class TextKind(Enum):
     CODE = auto()
     DATA = auto()
+    TASKS = auto()
 
 
 def kind_of(path: str) -> TextKind | None:
     path = path[-60:]
+    if _TASK_FILE.search(path):
+        return TextKind.TASKS
     return TextKind.CODE if _CODE_FILE.search(path) else TextKind.DATA if _DATA_FILE.search(path) else None
 
 
@@ -85,6 +99,14 @@ class Source:
             return self._kind
         return self._files[bisect_right(self._files, position, key=lambda file: file[0]) - 1][1]
 
+    def is_task(self, name_start: int, start: int) -> bool:
+        """Whether the name is that of a package's script or of make's target, so that what follows it runs."""
+        text = self._text
+        if text[max(0, name_start - 2) : name_start].rstrip("+-")[-1:] in ("", "\n"):
+            return bool(_PREREQUISITES.match(text, start))
+        # An edit may give only some lines of the file.
+        return self._tasks.touch(name_start, start) or (self._is_flat and self.file_at(start) is TextKind.TASKS)
+
     def is_code(self, name: str, name_start: int, sign: str, start: int) -> bool:
         """Whether what stands at `start`, with no quotes, is a variable, a type or some other expression."""
         text, kind = self._text, self.kind_at(name_start)
@@ -103,20 +125,31 @@ class Source:
         is_words = chain.isalpha() or all(_WORDS.fullmatch(word) for link in links for word in link.split("_") if word)
         if _ROOT.match(chain) or (is_words and text.startswith(("(", "["), end)) or _DECLARES.search(before[-8:]):
             return True
-        if kind is TextKind.DATA or "-" in name.lstrip("-"):
+        if kind is TextKind.DATA or "-" in name.lstrip("-") or self._is_literal(name, sign, links, is_words, end):
             return False
         if _ROOT.match(name.lstrip("-")) or (name.islower() and chain.isupper() and names_secret(chain)):
             return True
         if "=" in sign and self._holds_sql and _IN_SQL.search(before.lower()):
             return True
         if len(links) > 1 and is_words and (sign != "=" or names_secret(links[-1])):
-            return True
+            return self._looks_like is not TextKind.DATA or names_secret(links[-1])
         if sign == "=":
             # As a shell or a .env file has it, unless it is a keyword argument.
-            if text.startswith((",", ")"), end) and _IN_CALL.search(before):
+            if text.startswith((",", ")", "("), end) and _IN_CALL.search(before):
                 return True
             return is_words and before.endswith(("  ", "\t", ", ")) and bool(_ENDS_LINE_OF_CALL.match(text, end))
         return is_words and self._is_variable(name, sign, chain, end)
+
+    def _is_literal(self, name: str, sign: str, links: list[str], is_words: bool, end: int) -> bool:
+        """A header's value, or one that a log or a printed object gives in the form of code."""
+        text = self._text
+        if ":" in sign and name.lower().endswith("authorization") and _AFTER_SCHEME.match(text, end):
+            return not (_GOES_ON.match(text, end) or links[0] in ("await", "new", "yield", "typeof"))
+        if len(links) > 1 or text.startswith(("(", "["), end):
+            return False
+        if not is_words and sign == "=" and text.endswith("!", 0, end):
+            return True
+        return is_gibberish(links[0]) and links[0] not in self._used_elsewhere
 
     def _is_variable(self, name: str, sign: str, word: str, end: int) -> bool:
         if _KEYWORD.fullmatch(word) or _GOES_ON.match(self._text, end) or self._looks_like is TextKind.CODE:
@@ -124,6 +157,18 @@ class Source:
         if self._looks_like is TextKind.DATA or (name.isupper() and ":" in sign and not word.isupper()):
             return False
         return bool(_COMPOUND.fullmatch(word)) or word.lower() in ("password", "passwd", "pw", "token", "value")
+
+    @cached_property
+    def _tasks(self) -> Stretches:
+        return Stretches(found.span() for found in _TASKS.finditer(self._text))
+
+    @cached_property
+    def _is_flat(self) -> bool:
+        return '": {' not in self._text and '":{' not in self._text
+
+    @cached_property
+    def _used_elsewhere(self) -> frozenset[str]:
+        return frozenset(_OTHER_USE.findall(self._text))
 
     @cached_property
     def _holds_sql(self) -> bool:

@@ -20,7 +20,9 @@ _COMMAND = re.compile(
 OPERANDS = re.compile(rf"(?<![\w.-])(?:{_TAKES_OPERANDS})[ \t](?:\\\n|[^;&|\n])*")
 _EVALUATES = re.compile(
     r"\b(?:eval|xargs|printenv)\b|\$\{!|\$_\b"
-    r"|(?:\|\s*+(?:sudo\s++(?:-\w+\s++){0,3})?[\w/]{0,20}?|\b(?=\w+ -c .?\$))sh\b"
+    # A dump that is piped to another host is no script.
+    r"""|(?:\|\s*+(?!ssh [\w@.][\w@.-]*+ ["']?(?:cat ?>|gzip ?>|psql\b|mysql\b|pg_restore\b))"""
+    r"(?:sudo\s++(?:-\w+\s++){0,3})?[\w/]{0,20}?|\b(?=\w+ -c .?\$))sh\b"
 )
 # These give their words to another shell, or write them where one may read them.
 _SPLITS_AGAIN = re.compile(

@@ -51,6 +51,10 @@ _PLAINLY_QUOTED = re.compile(
 _LEADS_LINE = re.compile(r"sudo|then|do|else|RUN|[-+${]|\w+:")
 _REDEFINES = re.compile(r"\(\) ?\{|alias |function ")
 _PAIR = re.compile(r"[a-z_]+=[^=]")
+# A client's options whose value is a query, a script or a form, however much it looks like an option.
+TAKES_CODE = re.compile(
+    r"-(?![pu])[A-Za-z]{0,3}[ceQqdF]|--(?:eval|execute|command|query|init-command|pager|data[\w-]*)"
+)
 _CLUSTER = re.compile(r"-[A-Za-z]{2,4}")
 QUOTED = re.compile(r"""'([^']*+)'|"((?:[^"\\]++|\\.)*)"?|\$\(([^()]*+)\)|\\.""", re.DOTALL)
 # Any other option is taken to have a value, which is then no operand.
@@ -284,7 +288,9 @@ def _option_values(way: Way, words: Sequence[Word]) -> Iterator[tuple[Word, str,
             if sign != "+" and index + 1 < len(words):
                 yield words[index + 1], "", sign
         elif joins and name.startswith("-") and (sign := places.get(name[:2])) is not None:
-            yield word, name[:2], sign
+            is_query = index and sign == "+" and TAKES_CODE.fullmatch(words[index - 1].text)
+            if not is_query:
+                yield word, name[:2], sign
 
 
 def _settings(words: Sequence[Word]) -> Iterator[tuple[Word, str, str]]:

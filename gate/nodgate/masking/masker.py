@@ -21,6 +21,7 @@ from nodgate.masking.places import (
     placed_spans,
     shaped_spans,
 )
+from nodgate.masking.quoting import Quoting
 from nodgate.masking.values import CardMarks, Marks, Span, Stretches, may_pose, moved, spans_of_field
 from nodgate.masking.ways import clues_in
 
@@ -31,6 +32,8 @@ _DISTINCTIVE_LENGTH = 8
 _OPTION = re.compile(r"--?[\w-]+")
 _NOT_TEXT = frozenset({int, float, bool, type(None)})
 _MOST_KEPT, _LONGEST_KEPT = 4096, 64
+# Nearly every longer text has some sign of a secret, so looking for signs first would read it twice.
+_LONGEST_SKIMMED = 2000
 _PLAIN_MARKS = Marks()
 # Arguments that name the file which their neighbours are written to.
 _PATH_KEYS = ("file_path", "path", "filePath", "filepath", "file", "filename", "target_file", "notebook_path")
@@ -156,6 +159,8 @@ class Masker:
         return is_plain
 
     def _may_hold_secret(self, text: str) -> bool:
+        if len(text) > _LONGEST_SKIMMED:
+            return True
         for secret in self._known:
             if secret in text:
                 return True
@@ -213,9 +218,9 @@ class Masker:
 
 def _likely_spans(text: str, name: str | None, reading: _Reading, among_words: _InWord) -> list[Span]:
     """What looks like a secret, and neither runs nor says what the call acts on."""
-    uses, operands = reading.uses, operands_in(text)
-    spans, names = handed_spans(text, handed_in_text(text), uses, operands)
-    spans += (*among_words.hidden, *shaped_spans(text), *placed_spans(text, reading.kind, uses, operands))
+    uses, operands, quoting = reading.uses, operands_in(text), Quoting(text, reading.uses)
+    spans, names = handed_spans(text, handed_in_text(text), quoting, uses, operands)
+    spans += (*among_words.hidden, *shaped_spans(text), *placed_spans(text, reading.kind, quoting, uses, operands))
     if name and not is_name_of_secret(name, text, reading.tool):
         spans += spans_of_field(name, text, uses)
     if not spans or among_words.is_name or uses.runs_encoded:
@@ -239,7 +244,7 @@ def _in_words(program: list[str], items: list[str], uses: Uses) -> dict[int, _In
         return {}
     starts = list(accumulate((len(text) + 3 for text in texts), initial=0))
     words = [Word(text, start, start + len(text) + 2) for text, start in zip(texts, starts, strict=False)]
-    spans, names = handed_spans(line, handed_in_words(line, words), uses, Stretches(()))
+    spans, names = handed_spans(line, handed_in_words(line, words), Quoting(line, uses), uses, Stretches(()))
     hidden: dict[int, list[Span]] = {}
     for span in spans:
         index = bisect_right(starts, span[0]) - 1

@@ -28,6 +28,10 @@ _LONGEST = 80
 _SECRET_SETTING = re.compile(r"_(?:KEY|SALT)\Z|\Apypi-token\.|\A(?:github|gitlab)-(?:oauth|token)\.|-authtoken\Z")
 _SWITCH = re.compile(r"--(?:with|show|print|reset|rotate|delete|revoke|generate|prompt|change|include|clear)-")
 _GENERATED = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z])[A-Za-z0-9+/]{16,200}={0,2}")
+# A bare `token` or `auth` is as often a word of a text, or a task.
+_CHOSEN = re.compile(r"pass|pw|secret|phrase|mnemonic|key|[a-z][_.-]?token\Z", re.IGNORECASE)
+_NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_SAYABLE = re.compile(r"(?=.*[aeiouy])(?!.*(?:[^aeiouy]{5}|q[^ul]|[jxzq][jzqkvwg]|[cfghkvw][jqxz]))[a-z]{3,}", re.I)
 # What is done to a stored secret that needs only its name.
 _VERBS = "get|read|access|describe|show|delete|remove|rm|destroy|purge|restore|rotate|disable|enable"
 _ACTS_ON_STORED = re.compile(
@@ -69,6 +73,16 @@ def looks_generated(value: str) -> bool:
     return len(value) <= 202 and bool(_GENERATED.fullmatch(value))
 
 
+def is_gibberish(word: str) -> bool:
+    """Nobody names a variable or a folder so: it is long, falls into many parts, and less than half can be said."""
+    parts = _NAME_PART.findall(word[:_LONGEST])
+    length, has_lower = sum(map(len, parts)), word != word.upper()
+    if length < 12 or len(parts) < 4 + 3 * word.count("_", 0, _LONGEST):
+        return False
+    said = (part for part in parts if _SAYABLE.fullmatch(part) and not (has_lower and part.isupper() and part[5:]))
+    return 2 * sum(map(len, said)) < length
+
+
 def is_name_of_secret(name: str, value: str, action: str) -> bool:
     """`secret` may mean a secret or its name. Only an action such as `delete_secret` says that it is the name."""
     if name.lstrip("-").lower() not in ("secret", "secrets") or len(value) > 200:
@@ -83,4 +97,4 @@ def stores_secret(tool: str) -> bool:
 
 def names_phrase(name: str) -> bool:
     """Whether a person chose the secret, so that it may be several words."""
-    return any(word in name.lower() for word in ("pass", "pw", "secret", "phrase", "mnemonic"))
+    return bool(_CHOSEN.search(name))

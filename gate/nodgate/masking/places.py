@@ -6,9 +6,21 @@ from collections.abc import Iterable, Iterator
 from nodgate.masking.code import Source, TextKind, kind_of
 from nodgate.masking.commands import OPERANDS, Uses, is_command
 from nodgate.masking.handing import Certainty, Handed
-from nodgate.masking.names import ENDINGS, is_name_of_secret, looks_generated, may_be_switch, names_secret
+from nodgate.masking.names import ENDINGS, is_gibberish, is_name_of_secret, looks_generated, may_be_switch, names_secret
 from nodgate.masking.quoting import Quoting
-from nodgate.masking.values import INERT, Span, Stretches, moved, read_cookies, read_phrase, read_value, read_whole
+from nodgate.masking.values import (
+    GROUPS,
+    INERT,
+    Span,
+    Stretches,
+    base64_at,
+    joined,
+    moved,
+    read_cookies,
+    read_phrase,
+    read_value,
+    read_whole,
+)
 
 # These are searched for in lower-case text, which is several times faster than ignoring case.
 _LEAD_IN_HINTS = ("bearer ", "identified ", "-u", "set password ", "auth", "login(")
@@ -33,6 +45,7 @@ _SPACE_ASSIGNS = re.compile(r"(?:\bENV|#define|\bset -[gxUl]+|\blogin \S+)\s+\Z"
 _STARTS_ASSIGNMENT = re.compile(r"(?:\A|(?<!\\)\n)[ \t+-]*(?:export )?\Z")
 # The quote before it closed a string, as in "token="+token.
 _JOINED = re.compile(r"[+.,%]\$?[A-Za-z_][\w.]*+(?:[\s;,()\[+]|\Z|(?<=\.)[\"'])")
+_STARTS_WITH_SIGN = re.compile(r"[;&|<>()}\[\],/$]|\{(?![\w.]*\})")
 _BACKQUOTED = re.compile(r"`[^\s`]{1,200}`")
 # Between a name and its literal: a line break, a bracket, or a type that wraps it.
 _BEFORE_LITERAL = re.compile(
@@ -117,8 +130,8 @@ def hosts(text: str) -> Stretches:
     return Stretches(host.span() for start in starts if (host := _HOST.match(text, start)))
 
 
-def placed_spans(text: str, kind: TextKind | None, uses: Uses, operands: Stretches) -> Iterator[Span]:
-    lowered, quoting = _lowered(text), Quoting(text, uses)
+def placed_spans(text: str, kind: TextKind | None, quoting: Quoting, uses: Uses, operands: Stretches) -> Iterator[Span]:
+    lowered = _lowered(text)
     yield from _after_names(text, lowered, Source(text, kind), quoting, uses, operands)
     yield from _after_lead_ins(text, lowered, quoting, uses, operands)
     if "@" in text:
@@ -135,7 +148,9 @@ def _operand_spans(text: str) -> Iterator[Span]:
     yield from (command.span() for command in OPERANDS.finditer(text))
 
 
-def handed_spans(text: str, places: Iterable[Handed], uses: Uses, operands: Stretches) -> tuple[list[Span], Stretches]:
+def handed_spans(
+    text: str, places: Iterable[Handed], quoting: Quoting, uses: Uses, operands: Stretches
+) -> tuple[list[Span], Stretches]:
     """What to hide of what programs are handed, and what must show."""
     hidden: list[Span] = []
     shown: list[Span] = []
@@ -146,12 +161,14 @@ def handed_spans(text: str, places: Iterable[Handed], uses: Uses, operands: Stre
                 shown.append((start, end))
         elif sign == ";":
             hidden += read_cookies(text, start, uses)[0]
+        elif certainty is Certainty.SURE and not uses.evaluates and (login := quoting.login(start, end, end + 1)):
+            hidden += login
         elif (
             certainty is Certainty.SURE
             and not uses.evaluates
             and (whole := read_whole(text, start, end, is_verbatim=is_verbatim)) is not None
         ):
-            hidden += whole
+            hidden += joined(text, whole, start, end)
         elif not (operands.touch(start, end) or _PORTS.match(text, start)):
             is_quoted, doubtful = text.endswith(("'", '"'), 0, start), certainty is Certainty.DOUBTFUL
             spans, _ = read_value("", text[start:end], 0, uses, enclosed=is_quoted, doubtful=doubtful)
@@ -182,16 +199,14 @@ def _after_names(
         name = _name_before(text, name_end)
         name_start = name_end - len(name)
         before = text[max(0, name_start - 40) : name_start]
-        if found["sign"][-1].isspace() and operands.touch(found.start(), position):
-            continue
         doubtful = (
             _doubt(found, name, before) if names_secret(name) else _doubt_of_other_name(found, name, before, text)
         )
-        if doubtful is None:
+        if doubtful is None or (found["sign"][-1].isspace() and operands.touch(found.start(), position)):
             continue
         spans, position = _read_named(text, found, name, before, source, quoting, uses, doubtful)
         # A password may also start with a sign.
-        is_value = spans or (found["quote"] and text.startswith((";", "&"), found.end()) and not doubtful)
+        is_value = spans or (found["quote"] and not doubtful and _STARTS_WITH_SIGN.match(text, found.end()))
         if is_value and not operands.touch(name_start, found.end()):
             spans = quoting.password(name, name_start, found.end()) or spans
         position = max(position, spans[-1][1]) if spans else position
@@ -217,7 +232,9 @@ def _read_named(
         opening = (_BEFORE_LITERAL if kind is TextKind.CODE else _BEFORE_BLOCK).match(text, start)
         if opening:
             return read_value(name, text, opening.end(), uses, enclosed=True, doubtful=True)
-    if run is None:
+    if run is None and not (run := base64_at(text, start)):
+        return [], start
+    if sign.startswith(":") and source.is_task(name_start, start) and not is_gibberish(run[0]):
         return [], start
     is_argument = name.startswith("--") or before.endswith("(")
     if is_argument and is_name_of_secret(name, run[0], _COMMAND_END.split(before)[-1]):
@@ -229,7 +246,7 @@ def _read_named(
     if sign == ": " and not is_quoted and name.lower() != "authorization" and _PROSE.match(text, start):
         # A docstring, or the subject of a commit.
         doubtful = doubtful or name == "auth" or source.file_at(start) is TextKind.CODE
-    if is_quoted and _JOINED.match(text, start):
+    if is_quoted and _JOINED.match(text, start) and not base64_at(text, start):
         return [], start
     if not is_quoted and sign != ">" and not sign.isspace() and source.is_code(name, name_start, sign, start):
         return [], start
@@ -243,8 +260,11 @@ def _read_named(
         is_one_value = is_quoted and (kind is TextKind.CODE or bool(starts_line))
     else:
         is_one_value = not (doubtful or sign.isspace()) and (is_quoted or is_data)
-    if is_quoted and not (is_one_value or doubtful) and (sign == "=" or name.startswith("--")):
-        is_one_value = text.find(" ", start, run.end() + 1) > 0 and quoting.opens_word(start - 1)
+        is_one_value |= sign == ": " and bool(_STARTS_ENTRY.search(before) and GROUPS.match(text, start))
+    if is_quoted and not (is_one_value or doubtful) and text.find(" ", start, run.end() + 1) > 0:
+        is_sql = sign.isspace() and name.lower() == "password"
+        is_word = sign == "=" or name.startswith("--")
+        is_one_value = quoting.opens_string(start - 1) if is_sql else is_word and quoting.opens_word(start - 1)
     if is_one_value and (phrase := read_phrase(name, text, start, uses, quoted=is_quoted)) is not None:
         return phrase, phrase[0][1] if phrase else start
     is_template = is_quoted and text.startswith(("{", "${"), run.end())
@@ -319,6 +339,8 @@ def _after_lead_ins(text: str, lowered: str, quoting: Quoting, uses: Uses, opera
         if found and not operands.touch(*found.span()):
             quoted, doubtful = found[0].endswith(("'", '"')), bool(found["doubtful"])
             spans, position = read_value("", text, found.end(), uses, enclosed=quoted, doubtful=doubtful)
+            if spans and found[0].startswith(("identified", "set")) and quoting.opens_string(found.end() - 1):
+                spans = read_phrase("password", text, found.end(), uses, quoted=True) or spans
             yield from (quoting.password("", start, found.end()) if spans and quoted else None) or spans
 
 
@@ -348,7 +370,8 @@ def shaped_spans(text: str) -> Iterator[Span]:
     if _has_long_word(text):
         for run in _LONG_RUN.finditer(text.encode("ascii", "replace").translate(_SHAPE_CHARACTERS)):
             yield from (found.span() for found in _SHAPE.finditer(text, *run.span()))
-        yield from (found.span(1) for found in _WEBHOOK.finditer(text))
+        if "hooks" in text or "/interactions/" in text:
+            yield from (found.span(1) for found in _WEBHOOK.finditer(text))
     for block in _PEM.finditer(text):
         yield from _key_material(text, *block.span(1))
 

@@ -4,8 +4,9 @@ import re
 from functools import cached_property
 
 from nodgate.masking.commands import Uses
-from nodgate.masking.handing import QUOTED, plainly_quoted_until
-from nodgate.masking.values import Span, Stretches, is_random_piece, read_password
+from nodgate.masking.handing import QUOTED, TAKES_CODE, plainly_quoted_until
+from nodgate.masking.names import names_phrase
+from nodgate.masking.values import Span, Stretches, is_random_piece, joined, may_act, read_password, read_quoted
 
 # The text may be SQL or code. After one of these, its quotes may pair otherwise than a shell's.
 _OTHER_QUOTING = re.compile(r"""/\*|\$\w*+\$|\[(?![^][\n'"]*+\])|(?<!')\\'|'{3}|"{3}|`|%\w?[({]""")
@@ -15,7 +16,12 @@ _IN_QUOTES = {
     '"': re.compile(r"""(?>(?:[^"\\\n]|\\(?=[$!]))+)(?=")"""),
 }
 _ESCAPED = re.compile(r"""(?>(?:[\w!#%^*+.@=-]|\\[;&|'"()<>!])+)(?=\s|\Z)""")
-_STARTS_COMMAND = re.compile(r"(?:\A|(?<![\\<>])[;&|\n])[ \t]*+(?:export )?(?:\w+=[\w./:-]*+ )*\Z")
+# Nothing that stands there splits a word again.
+_STARTS_COMMAND = re.compile(
+    r"""(?:\A|(?<![\\<>])[;&|\n])[ \t]*+(?:(?:then|do|else|if|\{)[ ]|\([ ]?)?(?:(?:export|env|sudo(?:[ ]-u[ ]\w+)?)[ ])?
+        (?:\w+=(?:[\w./:$-]|'[^'\n]*+'|"[^"\\\n]*+")*[ ])*\Z""",
+    re.VERBOSE,
+)
 # These take one `NAME=VALUE`. Another program's `-e` may take code.
 _TAKES_SETTING = re.compile(r"""\s(?:--env|--build-arg|--set|--set-string|-var|--var)[ =]["']\Z""")
 _SETS_IN_CONTAINER = re.compile(
@@ -25,7 +31,19 @@ _SETS_IN_CONTAINER = re.compile(
 )
 # As in a form, a connection string or a list of settings.
 _NEXT_FIELD = re.compile(r"[,;&][\w.\[\]-]++=[^='\"]")
-_IN_URL = re.compile(r"(?:\w+=)?[a-z][a-z\d+]{1,20}://[^\s:/?#@\\]*+:([^\s/?#@\\]++)@")
+_URL_PASSWORD = re.compile(r"://[^\s:/?#@\\]*+:([^\s/?#@\\]++)@")
+_IN_URL = re.compile(rf"(?:\w+=)?[a-z][a-z\d+]{{1,20}}{_URL_PASSWORD.pattern}")
+_ASSIGNED = re.compile(r"\b(\w++)=\Z")
+# These send a password to a server, and run none of it.
+_CLIENT = r"""(?:psql|pg_dump(?:all)?|pg_restore|createdb|dropdb|mysql(?:dump|admin)?|mariadb(?:-dump)?|redis-cli
+    |valkey-cli|mongo(?:sh|dump|restore|export|import)?|sqlcmd|cqlsh|clickhouse-client|curl|wget|restic|twine
+    |(?:docker|podman|helm\ registry)\ login)(?=\s|\Z)"""
+_BEFORE_CLIENT = re.compile(rf"""["'][ ]++(?:\w+=[\w./:-]*+[ ]++)*{_CLIENT}""", re.VERBOSE)
+_AFTER_CLIENT = re.compile(
+    rf"""{_CLIENT}(?:(?:[ ]|\\\n)++((?:[\w./:=@,-]|'[^'\n]*+'|"[^"\n]*+")++))*(?:[ ]|\\\n)++\Z""", re.VERBOSE
+)
+_WORD_SO_FAR = re.compile(r"""(?<=\s)[\w=:.@-]*+(["'])[^\s"']*+\Z""")
+_CLIENT_NAME = re.compile(_CLIENT, re.VERBOSE)
 _OPERATOR = re.compile(r"[;&|<>(]")
 _NEAR, _NEAR_PROGRAM = 120, 400
 
@@ -40,13 +58,18 @@ class Quoting:
         """Whether a shell surely takes the quote there to open a word, which nothing splits again."""
         return position in self._outer and not self._uses.splits_again
 
+    def opens_string(self, position: int) -> bool:
+        """The same, or a string of SQL within such a word."""
+        return self.opens_word(position) or (position in self._inner and not self._uses.splits_again)
+
     def password(self, name: str, name_start: int, start: int) -> list[Span] | None:
         """What to hide of the value at `start`. None unless it has signs in it, and is surely one value."""
         text, uses = self._text, self._uses
         if uses.evaluates or name in uses.expanded or start > self._alike_until:
             return None
         is_data = only_assigns = self._only_assigns(name, name_start, start)
-        if uses.splits_again and not is_data:
+        is_login = name.startswith("--") and names_phrase(name) and self._is_clients_word(name_start)
+        if uses.splits_again and not (is_data or is_login):
             return None
         if (opening := start - 1) in self._outer or opening in self._inner:
             value = _IN_QUOTES[text[opening]].match(text, start, self._inner.get(opening, len(text)))
@@ -60,15 +83,41 @@ class Quoting:
             return None
         if value is None or (not only_assigns and _NEXT_FIELD.search(text, *value.span())):
             return None
-        spans = read_password(text, *value.span(), is_verbatim=opening in self._outer and text[opening] == "'")
-        return spans if is_data else self._without_programs(spans) or None
+        is_verbatim = opening in self._outer and text[opening] == "'"
+        if opening in self._outer and (is_login or (only_assigns and _BEFORE_CLIENT.match(text, value.end()))):
+            return read_quoted(text, *value.span(), is_verbatim=is_verbatim) or None
+        if is_data and (not name or names_phrase(name)) and not may_act(text, *value.span()):
+            # Quotes within single quotes leave a `$` alone too.
+            is_kept = is_verbatim or (opening in self._inner and text[self._inner[opening]] == "'")
+            if whole := read_quoted(text, *value.span(), is_verbatim=is_kept):
+                return whole
+        spans = read_password(text, *value.span(), is_verbatim=is_verbatim) or []
+        return (joined(text, spans, *value.span()) if is_data else self._without_programs(spans)) or None
+
+    def login(self, start: int, end: int, word_end: int) -> list[Span]:
+        """What to hide of a value that a client is surely handed, if that is in quotes. Otherwise nothing."""
+        text = self._text
+        word = _WORD_SO_FAR.search(text, max(0, start - _NEAR), start)
+        if not word or self._outer.get(opening := word.start(1)) != word_end:
+            return []
+        is_login = start < self._alike_until and self._is_clients_word(word.start())
+        return read_quoted(text, start, end, is_verbatim=text[opening] == "'") if is_login else []
 
     def url_passwords(self) -> list[Span]:
         """Of the addresses that are a quoted word by themselves."""
         text, spans = self._text, list[Span]()
-        for start, end in () if self._uses.evaluates or self._uses.splits_again else self._outer.items():
+        if not _URL_PASSWORD.search(text) or self._uses.evaluates:
+            return spans
+        for start, end in self._outer.items():
             if start < self._alike_until and (url := _IN_URL.match(text, start + 1, end)):
-                spans += self._without_programs(read_password(text, *url.span(1), is_verbatim=text[start] == "'"))
+                pieces = read_password(text, *url.span(1), is_verbatim=text[start] == "'") or []
+                variable = _ASSIGNED.search(text, max(0, start - _NEAR), start)
+                if variable and self._only_assigns(variable[1], variable.start(), start):
+                    spans += joined(text, pieces, *url.span(1))
+                elif login := self.login(*url.span(1), word_end=end):
+                    spans += login
+                elif not self._uses.splits_again:
+                    spans += self._without_programs(pieces)
         return spans
 
     def _without_programs(self, spans: list[Span] | None) -> list[Span]:
@@ -86,9 +135,20 @@ class Quoting:
         """The shell that reads this keeps the value, and the call does not pass it on in words."""
         if self._text[name_start:start].rstrip("'\"") != f"{name}=" or self._uses.may_pass_on(name):
             return False
-        return self._is_bare(name_start) and bool(
-            _STARTS_COMMAND.search(self._text, max(0, name_start - _NEAR), name_start)
-        )
+        return self._starts_command(name_start)
+
+    def _starts_command(self, position: int) -> bool:
+        before = _STARTS_COMMAND.search(self._text, max(0, position - _NEAR), position)
+        return bool(before and self._is_bare(position) and self._is_bare(before.start()))
+
+    def _is_clients_word(self, start: int) -> bool:
+        """Whether the word that starts there is an argument of a client, and none that the client runs."""
+        text = self._text
+        # The nearest few are enough, and keep a flood of names quick.
+        for client in [*_CLIENT_NAME.finditer(text, max(0, start - _NEAR_PROGRAM), start)][-4:]:
+            if self._starts_command(client.start()) and (words := _AFTER_CLIENT.match(text, client.start(), start)):
+                return not TAKES_CODE.fullmatch((words[1] or "").strip("'\""))
+        return False
 
     def _is_setting(self, name_start: int) -> bool:
         return bool(

@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from nodgate.masking.commands import Uses, is_command
-from nodgate.masking.names import may_be_switch, names_phrase
+from nodgate.masking.names import is_gibberish, may_be_switch, names_phrase
 
 Span = tuple[int, int]
 _END = itemgetter(1)
@@ -40,7 +40,7 @@ _REFERENCE = re.compile(
       | \$[A-Za-z_] | [A-Za-z][\w+]{0,20}:(?://|\\) | arn: | [\w.-]{1,80}/[\w./-]{0,200}\.[a-z]{2,4}(?![^\s"'])
       | [\w.-]{1,80}\.(?:json|pem|key|txt|p12|ya?ml|env)(?![^\s"';,)]) | (?:projects|alias)/ | (?:env|file|fd):
       | !(?:Ref|Sub|GetAtt|ImportValue|secret|vault|env_var|ENV)\b | %[A-Za-z_]\w+% | (?:%[sdvqr]|\$\d)(?![\w$])
-      | (?:required|nullable|sometimes)\|""",
+      | (?:required|nullable|sometimes)\| | -----BEGIN[ ]""",
     re.VERBOSE,
 )
 _LITERAL = re.compile(r"true|false|null|none|nil|yes|no|on|off|undefined|default|stdin|-\d|[\W_]*", re.IGNORECASE)
@@ -53,15 +53,23 @@ _FUNCTION = re.compile(r"[A-Za-z_.]++[(\[]")
 _SCHEME = re.compile(r"(?:bearer|basic|token|bot|api-?key|key|oauth|jwt|ssws|dpop|negotiate) ++|pass:", re.IGNORECASE)
 _COOKIE = re.compile(r"(?:; ?)?[\w.-]{1,80}=")
 _RANDOM_PIECE = re.compile(r"(?=.*[!@#%^]|.*\d.*[A-Z]|.*[A-Z].*\d|\d)[\w!@#%^+]{1,40}")
+_NUMBERED_NAME = re.compile(r"(?:[A-Z]?[a-z]{2,}+\d{0,4}+_?)+")
 _PIECE_BREAK = re.compile(r"[;|&(){}\[\],]{1,3}")
 _WORD_BREAK = re.compile(r",? ++")
-_MESSAGE = re.compile(r"(?=[A-Z][a-z]+ )(?i:.*\b(?:password|token|secret|key|required|invalid|enter)\b)")
+# As an app password or a licence key is printed.
+GROUPS = re.compile(r"(?:(?:[^\W_]{4} ){3,15}[^\W_]{4}|(?:[^\W_]{5} ){3,15}[^\W_]{5})(?=\\?[\"']|\r?\n|\Z)")
+# Some of these start as a path does, or hold a `//`.
+_BASE64 = re.compile(r"(?!/*[a-z]{3,}/)[A-Za-z0-9+/]{22,400}+={0,2}(?=[\s\"'\\;&,)}]|\Z)")
+_MESSAGE = re.compile(r"(?=(?:[A-Z][a-z]+|API|SSH) )(?i:.*\b(?:password|token|secret|key|required|invalid|enter)\b)")
 _WORDS_TO_END = re.compile(r"""[\w!?.#%^*+@-]{1,80}+(?: \w[\w!?.#%^*+@-]{0,80}+){1,30}(?=(\\?["'])|\r?\n|\Z)""")
 # What a shell would act on if it were not quoted after all, and what draws nothing.
 _SIGNS = r"""'"`\\;|&<>()\x00-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2060-\u2069"""
+_OPERATORS = re.compile(r"[;&|<>()]*")
 _SIGN = re.compile(f"[{_SIGNS}]")
 _LITERAL_PIECE = re.compile(f"[^{_SIGNS}]+")
 _EXPANDS = re.compile(r"`|\$[({]|\$[A-Z_]{2}|\A\$[A-Za-z_]\w*\Z")
+# Something may fill these in before a shell sees the quotes.
+_PLACEHOLDER = re.compile(r"`|\$[({][^$)}]*+[)}]|\{\{|\A<[\w -]++>\Z|\[\w* ?masked")
 _PATH_OR_OPTION = re.compile(
     r"@|/[A-Za-z]+:|~?\.{0,2}/[a-z._-]+(?:/|\Z)|--?[a-z-]*\Z|\w+://|(?:env|file|fd):|%\w+%\Z|\[\w* ?masked"
 )
@@ -117,12 +125,13 @@ def spans_of_field(name: str, value: str, uses: Uses) -> list[Span]:
     word = _WORD_WITH_QUOTES.match(value, start) if names_phrase(name) else None
     is_data = word and not (uses.evaluates or name in uses.expanded)
     if word and is_data and (pieces := read_password(value, *word.span(), is_verbatim=False)):
-        return [*pieces, *_further_pieces(value, word.end())]
-    if names_phrase(name) and not _SCHEME.match(value, start) and (ends := _word_ends(value, start))[1:]:
+        return [*pieces, *_further_pieces(value, word.end(), uses)]
+    may_be_words = names_phrase(name) or GROUPS.match(value, start)
+    if may_be_words and not _SCHEME.match(value, start) and (ends := _word_ends(value, start))[1:]:
         # A password or a seed phrase may well start with `make` or `find`.
-        may_run = name.lower().endswith("secret") and is_command(value[start : ends[0]])
+        may_run = name.lower().endswith(("secret", "key")) and is_command(value[start : ends[0]])
         if not (may_run or may_be_switch(name) or uses.evaluates or name in uses.expanded):
-            return [(start, ends[-1]), *_further_pieces(value, ends[-1])]
+            return [(start, ends[-1]), *_further_pieces(value, ends[-1], uses)]
     return read_value(name, value, start, uses, enclosed=True, doubtful=may_be_switch(name))[0]
 
 
@@ -148,13 +157,19 @@ def read_value(
         return read_cookies(text, start, uses)
     if scheme := _SCHEME.match(text, start):
         start = scheme.end()
-    run = None if _REFERENCE.match(text, start) else INERT.match(text, start)
+    run = base64_at(text, start) or (None if _REFERENCE.match(text, start) else INERT.match(text, start))
     if run is None:
         return [], start
     if not _is_secret(name, run[0], uses, doubtful) or (not enclosed and _FUNCTION.match(text, start)):
         return [], run.end()
-    spans = [run.span(), *(_further_pieces(text, run.end()) if enclosed else ())]
+    spans = [run.span(), *(_further_pieces(text, run.end(), uses) if enclosed else ())]
     return spans, spans[-1][1]
+
+
+def base64_at(text: str, start: int) -> re.Match[str] | None:
+    """Only if no name or path could be written so."""
+    found = _BASE64.match(text, start)
+    return found if found and found[0].count("/") * 8 < len(found[0]) and is_gibberish(found[0]) else None
 
 
 def read_phrase(name: str, text: str, start: int, uses: Uses, *, quoted: bool) -> list[Span] | None:
@@ -167,7 +182,7 @@ def read_phrase(name: str, text: str, start: int, uses: Uses, *, quoted: bool) -
     if _MESSAGE.match(phrase[0]):
         return []
     # A token has no spaces. These words are rather a label, or a task's command.
-    if not names_phrase(name):
+    if not (names_phrase(name) or GROUPS.match(text, start)):
         return None if looks_random(phrase[0].partition(" ")[0]) else []
     return None if any(map(is_command, phrase[0].split())) else [phrase.span()]
 
@@ -202,13 +217,41 @@ def read_password(text: str, start: int, end: int, *, is_verbatim: bool) -> list
     if not _SIGN.search(text, start, end) or _NO_PASSWORD.search(text, start, end) or _REFERENCE.match(text, start):
         return None
     spans = read_whole(text, start, end, is_verbatim=is_verbatim) or []
-    return [
-        span
-        for span in spans
-        if not (_ACTS.match(text, *span) or is_command(text[span[0] : span[1]]))
-        # What a password starts with follows no operator, so it is no call.
-        and (span[0] == start or not _is_call(text, span, end))
-    ] or None
+    return [span for span in spans if not _acts(text, span, start, end)] or None
+
+
+def _acts(text: str, piece: Span, start: int, end: int) -> bool:
+    if _ACTS.match(text, *piece) or is_command(text[piece[0] : piece[1]].rpartition("/")[2]):
+        return True
+    # What a password starts with follows no operator, so it is no call.
+    return piece[0] > start and _is_call(text, piece, end)
+
+
+def joined(text: str, pieces: list[Span], start: int, end: int) -> list[Span]:
+    """For a value that is surely data: its operators are hidden too, but not those beside a piece that shows.
+
+    Quotes always show, so that the reader pairs them as the shell does.
+    """
+    edges = [start, *(edge for piece in pieces for edge in piece), end]
+    gaps = (gap for gap in zip(edges[::2], edges[1::2], strict=True) if gap[0] < gap[1])
+    return sorted([*pieces, *(gap for gap in gaps if _OPERATORS.fullmatch(text, *gap))]) if pieces else []
+
+
+def may_act(text: str, start: int, end: int) -> bool:
+    """Whether some of a password reads as a command, a call or a path, should a script ever run it."""
+    return bool(_NO_PASSWORD.search(text, start, end)) or any(
+        _acts(text, piece.span(), start, end) for piece in _LITERAL_PIECE.finditer(text, start, end)
+    )
+
+
+def read_quoted(text: str, start: int, end: int, *, is_verbatim: bool) -> list[Span]:
+    """For a password that its quotes surely keep from running. All of it, unless the shell expands some."""
+    value = text[start:end]
+    is_filled_in = _PLACEHOLDER.search(value) or (not is_verbatim and "$" in value)
+    if is_filled_in or _REFERENCE.match(text, start) or _LITERAL.fullmatch(value):
+        return []
+    pieces = [each.span() for each in _LITERAL_PIECE.finditer(text, start, end)]
+    return joined(text, [*pieces[:1], *(Piece(*each) for each in pieces[1:])], start, end)
 
 
 def _is_call(text: str, span: Span, end: int) -> bool:
@@ -231,11 +274,13 @@ def is_random_piece(piece: str) -> bool:
     return len(piece) <= 40 and bool(_RANDOM_PIECE.fullmatch(piece))
 
 
-def _further_pieces(text: str, position: int) -> Iterator[Span]:
+def _further_pieces(text: str, position: int, uses: Uses) -> Iterator[Span]:
     """The rest of a password such as `Tr0ub&4dor!X`: the operators stay, and so does whatever could be a command."""
     while (operator := _PIECE_BREAK.match(text, position)) and (piece := INERT.match(text, operator.end())):
         position = piece.end()
         if not is_random_piece(piece[0]) or text.startswith((" ", "\t"), position):
+            return
+        if _NUMBERED_NAME.fullmatch(piece[0]) and (uses.splits_again or uses.evaluates):
             return
         yield Piece(*piece.span())
 
