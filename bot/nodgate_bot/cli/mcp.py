@@ -13,7 +13,7 @@ import uvloop
 
 from nodgate.client import Client
 from nodgate.extras import install_command
-from nodgate.integrations.mcp import tools
+from nodgate.integrations.mcp import server_names
 from nodgate.integrations.mcp.messages import Server
 from nodgate.integrations.mcp.proxy import StdioServer, serve
 from nodgate.integrations.mcp.relay import RelayOptions
@@ -25,9 +25,11 @@ _DAY_SECONDS = 86_400
 
 
 def _checked_name(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
-    if name is None or tools.is_name(name):
+    if name is None or server_names.is_name(name):
         return name
-    raise click.BadParameter(f"use up to {tools.LONGEST_NAME} letters and digits, with single - or _ between them.")
+    raise click.BadParameter(
+        f"use up to {server_names.LONGEST_NAME} letters and digits, with single - or _ between them."
+    )
 
 
 def _checked_url(_context: click.Context, _option: click.Parameter, url: str | None) -> str | None:
@@ -97,7 +99,7 @@ def mcp(
     if (headers and command) or (cwd and url):
         raise click.UsageError("--header goes with --url, and --cwd with a command.")
     server = _http_server(url, headers) if url else StdioServer(command, cwd)
-    name = name or (tools.name_for_url(url) if url else tools.name_for_command(command))
+    name = name or (server_names.name_for_url(url) if url else server_names.name_for_command(command))
     gate = _gate()
     logging.basicConfig(format="nodgate mcp: %(message)s")
     click.echo(f"nodgate mcp: asking {gate.url} about the tools mcp__{name}__*", err=True)

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
-from nodgate.integrations.mcp.tools import is_name
+from nodgate.integrations.mcp.server_names import is_name
 from nodgate.masking.names import names_secret
 from nodgate.settings import Count, Duration, Names, OneOrMany, Section, about
 from nodgate_adapters.addresses import base_url, check_url

@@ -8,7 +8,7 @@ import psutil
 import pytest
 from click.testing import CliRunner
 
-from nodgate.integrations.mcp import messages, tools
+from nodgate.integrations.mcp import messages, server_names
 from nodgate.integrations.mcp import messages as lines
 from nodgate_bot.cli.mcp import mcp
 from tests.gate.mcp.rig import PROXY, text_of
@@ -199,11 +199,13 @@ def test_a_line_over_the_limit_is_refused_before_its_end_and_the_next_is_read(mo
     ],
 )
 def test_the_default_name_comes_from_the_command(command, name):
-    assert tools.name_for_command(command.split()) == name
+    assert server_names.name_for_command(command.split()) == name
 
 
 def test_a_urls_name_is_its_whole_host_and_no_secret():
-    assert tools.name_for_url("https://me:secret@mcp.example.com:8443/secret?key=secret") == "mcp-example-com-8443"
+    assert (
+        server_names.name_for_url("https://me:secret@mcp.example.com:8443/secret?key=secret") == "mcp-example-com-8443"
+    )
 
 
 @pytest.mark.parametrize(

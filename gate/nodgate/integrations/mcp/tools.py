@@ -1,12 +1,10 @@
-"""A server's tools: their names, what it says of them, and what the gate is asked about a call of one."""
+"""A server's tools: what it says of them, and what the gate is asked about a call of one."""
 
 import asyncio
 import contextlib
-import re
 import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
 
 from nodgate.integrations.mcp.messages import (
     ENVELOPE_PREFIX,
@@ -34,18 +32,6 @@ _LONGEST_SUMMARY = 500
 _FRESH_SECONDS = 60.0
 _LISTING_SECONDS = 10.0
 _MOST_PAGES = 100
-
-LONGEST_NAME = 64
-# With no two underscores together and none at the end, one server's prefix never begins another's.
-_NAME = re.compile(r"[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+)*")
-_LAUNCHER = re.compile(
-    r"env|npx|npm|pnpm|yarn|bunx?|node|deno|tsx|uvx?|pipx|python[\d.]*|java|go|docker|podman|(ba|z)?sh|run|exec|dlx|tool"
-)
-_TAKES_A_VALUE = re.compile(
-    r"-[ecpuvw]|--(env|env-file|volume|mount|name|network|user|workdir|package|from|with|python|directory|project)"
-)
-_VERSION_OR_SUFFIX = re.compile(r"(?<=.)[@:=].*|\.([cm]?[jt]s|py|sh|jar)$")
-_SAYS_NOTHING = frozenset({"mcp", "server", "index", "main", "cli", "app", "dist", "build", "src", "bin"})
 
 
 class ToolCall:
@@ -190,38 +176,3 @@ class Catalogue:
                 is_ambiguous = tools.get(name, tool).risk != tool.risk
                 tools[name] = tool._replace(risk="dangerous") if is_ambiguous else tool
         return tools
-
-
-def is_name(name: str) -> bool:
-    """Whether this can stand in `mcp__<server>__<tool>`. It comes from the operator's words, never the server's."""
-    return len(name) <= LONGEST_NAME and bool(_NAME.fullmatch(name))
-
-
-def name_for_command(command: Sequence[str]) -> str:
-    """`npx -y @modelcontextprotocol/server-filesystem@1 /srv` is `filesystem`."""
-    program = next(_programs(command), "")
-    for part in reversed(program.split("/")):
-        if words := [word for word in _words(_VERSION_OR_SUFFIX.sub("", part)) if word not in _SAYS_NOTHING]:
-            return _joined(words)
-    return "server"
-
-
-def name_for_url(url: str) -> str:
-    """The whole host and the port, so that another domain cannot share the name by sharing a label."""
-    return _joined(_words(urlsplit(url).netloc.rpartition("@")[2]))
-
-
-def _programs(command: Sequence[str]) -> Iterator[str]:
-    for before, word in zip(["", *command], command, strict=False):
-        is_setting = word.startswith("-") or _TAKES_A_VALUE.fullmatch(before) or re.match(r"\w+=(?!=)", word)
-        if not (is_setting or _LAUNCHER.fullmatch(word.rpartition("/")[2])):
-            yield word
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"[a-z0-9]+", text.lower())
-
-
-def _joined(words: list[str]) -> str:
-    # Cut at the front: a host's owner is at its end.
-    return "-".join(words)[-LONGEST_NAME:].lstrip("-") or "server"
