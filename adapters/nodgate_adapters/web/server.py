@@ -11,7 +11,7 @@ from collections import OrderedDict
 from collections.abc import AsyncIterator, Iterator
 from contextvars import ContextVar
 from http import HTTPStatus
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, cast
 
 import httptools
 import uvicorn
@@ -105,6 +105,35 @@ class Lobby:
                 await asyncio.sleep(left)
 
 
+class _WholeReplies:
+    """A transport that sends a reply's head with its body. Apart, each is a packet, and wakes the client."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._head = transport, b""
+        # Asked for each request, so spared the look-up.
+        self.is_closing, self.get_write_buffer_size = transport.is_closing, transport.get_write_buffer_size
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+    def write(self, data: bytes) -> None:
+        if not self._head and data.startswith(b"HTTP/1.1 200 ") and len(data) < _MOST_HELD:
+            self._head = data
+            # A stream's first part may be long in coming, and a reply to HEAD has none.
+            asyncio.get_running_loop().call_soon(self.flush)
+        else:
+            head, self._head = self._head, b""
+            self._transport.writelines((head, data))
+
+    def flush(self) -> None:
+        if self._head and not self.is_closing():
+            self.write(b"")
+
+    def close(self) -> None:
+        self.flush()
+        self._transport.close()
+
+
 class BoundedConnection(asyncio.Protocol):
     """Stands in front of uvicorn's protocol, and hands it one request at a time.
 
@@ -126,9 +155,9 @@ class BoundedConnection(asyncio.Protocol):
         self._inner: asyncio.Protocol = HttpToolsProtocol(**arguments)
 
     def connection_made(self, transport: Any) -> None:
-        self._transport: asyncio.Transport = transport
+        self._transport = cast(asyncio.Transport, _WholeReplies(transport))
         self._parser = httptools.HttpRequestParser(self)
-        self._inner.connection_made(transport)
+        self._inner.connection_made(self._transport)
         if self.lobby.admit(self):
             self._check_in()
         else:
