@@ -89,7 +89,7 @@ check-deploy: .venv/installed-dev redis validators
 redis: | $(BIN)/pip
 	@command -v redis-server >/dev/null || command -v valkey-server >/dev/null || { \
 		install=$$(PYTHONPATH=bot $(BIN)/python -c \
-			'from nodgate_bot.service.redis_binary import install_command; print(install_command() or "")'); \
+			'from nodgate_bot.service.redis.binary import install_command; print(install_command() or "")'); \
 		[ -n "$$install" ] || { echo "Install Redis 7 or later, or Valkey, and try again." >&2; exit 1; }; \
 		echo "Installing Redis: $$install"; \
 		DEBIAN_FRONTEND=noninteractive sh -c "$$install" </dev/null; }

@@ -11,12 +11,12 @@ import pytest
 import redis
 
 from nodgate_bot.errors import OperatorError
-from nodgate_bot.service.private_redis import PrivateRedis
+from nodgate_bot.service.redis.server import PrivateRedis
 from nodgate_bot.service.state_folder import StateFolder
 
 SERVICE = """
 import asyncio, pathlib, signal, sys
-from nodgate_bot.service.private_redis import PrivateRedis
+from nodgate_bot.service.redis.server import PrivateRedis
 from nodgate_bot.service.state_folder import StateFolder
 
 async def serve():

@@ -16,8 +16,8 @@ import redis
 from nodgate import locations
 from nodgate.settings import AuditSettings
 from nodgate.store import open_store
-from nodgate_bot.service import redis_files
-from nodgate_bot.service.private_redis import PrivateRedis
+from nodgate_bot.service.redis import files
+from nodgate_bot.service.redis.server import PrivateRedis
 from nodgate_bot.service.state_folder import StateFolder
 from tests.gate.rig import call, open_rig
 from tests.loopback.platform import eventually
@@ -55,7 +55,7 @@ async def private_rig(folder):
 
 def test_a_crash_begins_an_epoch_only_if_it_loses_writes(launch, tmp_path):
     service = launch(state_dir=str(state := tmp_path / "state")).start()
-    card_id, file = approved(service, "torn"), redis_files.newest_file(state)
+    card_id, file = approved(service, "torn"), files.newest_file(state)
     kept = file.stat().st_size
     assert spend(service, "torn") == "allow"
     (server := redis_of(service)).suspend()
@@ -79,7 +79,7 @@ def test_a_crash_begins_an_epoch_only_if_it_loses_writes(launch, tmp_path):
 async def test_no_damage_to_the_private_redis_file_lets_an_approval_run_again(tmp_path, damage):
     async with private_rig(state := tmp_path / "state") as rig:
         await rig.settle((await rig.ask(asked := call())).card_id)
-        kept = (file := redis_files.newest_file(state)).read_bytes()
+        kept = (file := files.newest_file(state)).read_bytes()
         assert await rig.ask(asked)
     file.write_bytes(kept + damage(file.read_bytes()[len(kept) :]))
     async with private_rig(state) as rig:
@@ -127,7 +127,7 @@ def test_after_a_crash_a_change_of_mode_is_told_from_an_old_copy(tmp_path, comma
 async def test_a_loss_is_seen_even_after_another_replica_has_written_past_it(own_redis, tmp_path):
     async with open_rig(own_redis.url) as rig:
         await rig.settle(card_id := (await rig.ask(call())).card_id)
-        kept = (file := redis_files.newest_file(own_redis.folder)).read_bytes()
+        kept = (file := files.newest_file(own_redis.folder)).read_bytes()
         assert await rig.ask(call())
         async with open_store(own_redis.url, AuditSettings(), state_folder=tmp_path):
             pass
@@ -147,10 +147,10 @@ def test_a_torn_end_is_cut_back_to_the_last_whole_step(tmp_path, zeros):
     step = MULTI + SET + EXEC
     for length in range(len(step)):
         file.write_bytes(SET + step + step[:length] + zeros)
-        copy = redis_files.cut_torn_end(file)
+        copy = files.cut_torn_end(file)
         assert (file.read_bytes(), copy.read_bytes() if copy else b"") == (SET + step, step[:length])
     file.write_bytes(damaged := SET + b"damage" + step + zeros)
-    assert (redis_files.cut_torn_end(file), file.read_bytes()) == (None, damaged)
+    assert (files.cut_torn_end(file), file.read_bytes()) == (None, damaged)
 
 
 def test_a_disk_that_takes_no_writes_is_named_and_nothing_is_lost(launch, tmp_path):
@@ -159,7 +159,7 @@ def test_a_disk_that_takes_no_writes_is_named_and_nothing_is_lost(launch, tmp_pa
     approved(service, "deploy")
     processes, unlimited = [psutil.Process(service.process.pid), redis_of(service)], resource.RLIM_INFINITY
     for process in processes:
-        process.rlimit(resource.RLIMIT_FSIZE, (redis_files.newest_file(state).stat().st_size + 10, unlimited))
+        process.rlimit(resource.RLIMIT_FSIZE, (files.newest_file(state).stat().st_size + 10, unlimited))
     assert service.ask("wipe")["reason"] == "store_unavailable"
     service.until(lambda: "disk is full" in str(service.request("GET", "/readyz")) and "disk is full" in service.output)
     assert not service.is_ready()
@@ -180,19 +180,19 @@ def test_a_configured_redis_that_cannot_save_is_named(launch, own_redis):
 
 
 @pytest.mark.parametrize(
-    ("membership", "files"),
+    ("membership", "limits"),
     [
         ("0::/a/b", {"a/b/memory.max": "max", "a/memory.max": 2**30, "memory.max": 2**31}),
         ("4:cpu:/\n3:memory:/seen/from/the/host", {"memory/memory.limit_in_bytes": 2**30}),
     ],
 )
-def test_the_private_redis_takes_a_share_of_the_least_limit(tmp_path, membership, files):
+def test_the_private_redis_takes_a_share_of_the_least_limit(tmp_path, membership, limits):
     for name, text in (
-        {f"sys/fs/cgroup/{name}": text for name, text in files.items()} | {"proc/self/cgroup": membership}
+        {f"sys/fs/cgroup/{name}": text for name, text in limits.items()} | {"proc/self/cgroup": membership}
     ).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
-    assert redis_files.max_memory(tmp_path) // 2**20 == 307
+    assert files.max_memory(tmp_path) // 2**20 == 307
 
 
 async def test_answers_and_the_stop_work_on_a_full_private_redis(launch, tmp_path):

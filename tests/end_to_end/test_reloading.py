@@ -14,7 +14,7 @@ import pytest
 
 from nodgate_bot.config import Config, layout, load_config
 from nodgate_bot.service.differences import NEED_A_RESTART, RELOADED
-from nodgate_bot.setup.reload_checks import check_applied
+from nodgate_bot.setup.doctor import check_applied
 from tests.campaign.fleet import running_fleet
 from tests.loopback.platform import eventually
 from tests.loopback.service import AGENT_TOKEN, APPROVER_TOKEN, NODGATE, OTHER_AGENT_TOKEN, READER_TOKEN, Service

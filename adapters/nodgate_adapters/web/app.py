@@ -13,11 +13,10 @@ from starlette.types import ASGIApp
 from nodgate_adapters.web.access import Access
 from nodgate_adapters.web.approver_routes import ApproverRoutes
 from nodgate_adapters.web.audit_routes import AuditRoutes
-from nodgate_adapters.web.call_routes import CallRoutes
+from nodgate_adapters.web.call_routes import CallRoutes, QuestionRoutes
 from nodgate_adapters.web.console.app import Console
 from nodgate_adapters.web.decision_routes import DecisionRoutes
 from nodgate_adapters.web.documents import openapi_document, troubles
-from nodgate_adapters.web.question_routes import QuestionRoutes
 from nodgate_adapters.web.team_routes import TeamRoutes
 from nodgate_adapters.web.wire import Rejected, new_app, read_body, reply
 from nodgate_channel.channel import Channel

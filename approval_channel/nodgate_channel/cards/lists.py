@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cachetools import LRUCache, cached
 
 from nodgate.model.card import Answer, Card, CardKind, Question, Status, derived_id
-from nodgate.store.lists import Row
+from nodgate.store.cards import Row
 from nodgate_channel.cards import headline
 from nodgate_channel.cards.bulk import PICKS_IN_A_LINE
 from nodgate_channel.cards.choices import CARD_BUTTON, MEANINGS, undo_choice

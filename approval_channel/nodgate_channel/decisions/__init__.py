@@ -12,10 +12,9 @@ from nodgate.model.card import Status, derived_id
 from nodgate.model.identity import Account
 from nodgate.settings import DAY_MS
 from nodgate.store import Store
-from nodgate.store.audit import AuditQuery
+from nodgate.store.audit import AuditQuery, Event
 from nodgate.store.decisions import REQUESTED, DecisionIndex, Wanted, is_step
 from nodgate.store.decisions.matching import Condition, Prefixes
-from nodgate.store.timeline import Event
 from nodgate.times import iso, now_ms
 from nodgate_channel.decisions.record import OUTCOMES, Decider, Decision, NameOf, decision_of
 from nodgate_channel.decisions.terms import sought_terms, terms_in

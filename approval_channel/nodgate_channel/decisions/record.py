@@ -10,7 +10,7 @@ from nodgate.model.card import Answer, CardKind, Question, Result, Status
 from nodgate.model.identity import Account
 from nodgate.model.scene import Scene, SceneKind, Sender, Trust
 from nodgate.quick_json import present
-from nodgate.store.timeline import Event
+from nodgate.store.audit import Event
 from nodgate_channel.cards.headline import DOT, headline
 from nodgate_channel.cards.words import ENGLISH, joined
 from nodgate_channel.decisions.line import about_row, about_rows

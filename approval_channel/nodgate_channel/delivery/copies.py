@@ -13,8 +13,7 @@ import structlog
 from nodgate.model.card import ID_LENGTH, Card, Copy, Status, Via, derived_id, new_id
 from nodgate.model.scene import Scene, SceneKind
 from nodgate.store import Store, persistently
-from nodgate.store.cards import FailedCopy
-from nodgate.store.lists import Row
+from nodgate.store.cards import FailedCopy, Row
 from nodgate.tasks import Tasks
 from nodgate_channel.cards.lists import only_denials
 from nodgate_channel.cards.text import DrawnCall, DrawnCalls, draw, reminder

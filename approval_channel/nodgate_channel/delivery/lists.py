@@ -13,7 +13,7 @@ from cachetools import LRUCache
 
 from nodgate.model.card import Card, Status, new_id
 from nodgate.store import Store, persistently
-from nodgate.store.lists import Row
+from nodgate.store.cards import Row
 from nodgate_channel.cards.lists import (
     MOST_ROWS,
     draw_list,

@@ -10,8 +10,8 @@ from nodgate.gate.deciding import Gate, ReadOnly
 from nodgate.model.card import Answer, Card, Given, Status, read_id
 from nodgate.model.identity import Account
 from nodgate.store import StoreUnavailable
+from nodgate.store.cards import Row
 from nodgate.store.errors import NotSafeYet
-from nodgate.store.lists import Row
 from nodgate_channel.cards.lists import LIST_ANSWERS, LIST_BUTTON, PICK, named_by, numbers, round_of
 from nodgate_channel.cards.words import joined
 from nodgate_channel.inbox.requests import Request

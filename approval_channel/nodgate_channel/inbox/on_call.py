@@ -68,4 +68,4 @@ def _meant(request: Request, sight: Sight, teams: list[Team], named: list[str]) 
         return exact or [team for team in teams if str(team.name).lower() == named[0].lower()]
     here = [team for team in teams if team.name in sight.teams]
     # An owner sees every team, and is in few.
-    return [team for team in here if team.lists(request.account) or team.grounds] or here
+    return [team for team in here if team.lists(request.account) or team.qualifications] or here

@@ -2,7 +2,7 @@
 
 from nodgate.gate.deciding import Gate
 from nodgate.model.card import Actor, Answer, Card, Status, read_id
-from nodgate.store.questions import Reply
+from nodgate.store.questions import OwnerReply
 from nodgate_channel.cards.questions import TYPING, question_ending
 from nodgate_channel.inbox.requests import Command, Feature, Request, Typed
 from nodgate_channel.inbox.settling import ask_for_reply
@@ -53,7 +53,7 @@ class QuestionAnswers:
     ) -> None:
         text = text if choice is not None else self._gate.masker.text(text.strip())
         message_id = request.message_id if copy_id else None
-        reply = Reply(request.id, actor, text, choice, copy_id, message_id)
+        reply = OwnerReply(request.id, actor, text, choice, copy_id, message_id)
         if text and await self._gate.questions.answer(card.id, reply):
             await request.say("question.passed_on", caller=card.question.requester.id)
         elif (latest := await self._cards.get(card.id) or card).status is Status.PENDING:

@@ -117,8 +117,8 @@ class Authority:
     async def _was_lately_in(self, teams: Sequence[Team], account: Account) -> bool | None:
         if any(team.lists(account) for team in teams):
             return True
-        grounds = [ground for team in teams for ground in team.grounds]
-        held, is_sure = await self._vouching.grounds_of(account, grounds, may_be_stale=True)
+        qualifications = [qualification for team in teams for qualification in team.qualifications]
+        held, is_sure = await self._vouching.qualifications_of(account, qualifications, may_be_stale=True)
         return bool(held) if held or is_sure else None
 
     async def sight(self, scene: Scene, sender: Sender, *, may_be_stale: bool = False) -> Sight:
@@ -142,9 +142,11 @@ class Authority:
     def could_deny(self, card: Card, sight: Sight, scene: Scene, sender: Sender) -> bool:
         """For suggestions, which must not ask a platform about each card."""
         teams = self._roster.teams_on(card)
-        grounds = (ground.key for team in teams if team.name in sight.teams for ground in team.grounds)
+        qualifications = (
+            qualification.key for team in teams if team.name in sight.teams for qualification in team.qualifications
+        )
         try:
-            self._settler(card, Answer.DENY, scene, sender, next(grounds, None))
+            self._settler(card, Answer.DENY, scene, sender, next(qualifications, None))
         except NotAllowed:
             return False
         return True
@@ -177,7 +179,7 @@ class Authority:
             return None if self._stands_for_owner(actor.account) else Refusal.NOT_OWNER
         theirs, is_sure = await self._teams_of(actor.account, may_be_stale=True) if card.question.team else ([], True)
         vouching = (team for team in self._roster.teams_on(card) if team in theirs and not team.lists(actor.account))
-        through = next((ground.key for team in vouching for ground in team.grounds), None)
+        through = next((qualification.key for team in vouching for qualification in team.qualifications), None)
         try:
             self.check_vote(card, Answer.APPROVE, dataclasses.replace(actor, through=through))
         except NotAllowed as refused:
@@ -286,7 +288,9 @@ class Authority:
         # In an open team's chat anyone may be a member, and a mistyped id is not worth asking the platform about.
         here = self._roster.place_of(scene)
         theirs = [
-            team for team in everyone if is_owner or _is_in([team], actor) or (team.grounds and team.meets_in(here))
+            team
+            for team in everyone
+            if is_owner or _is_in([team], actor) or (team.qualifications and team.meets_in(here))
         ]
         if not theirs:
             raise NotAllowed(Refusal.NOT_APPROVER)
@@ -319,19 +323,23 @@ class Authority:
         return await self._through(self._roster.teams_on(card), account, card.id)
 
     async def _through(self, teams: Sequence[Team], account: Account, card_id: str | None = None) -> str | None:
-        """The ground on which their platform has them in one of these teams now, if none of them lists them."""
+        """The qualification by which their platform has them in one of these teams now, if none of them lists them."""
         if any(team.lists(account) for team in teams):
             return None
         try:
-            return await self._vouching.ground_of(account, [ground for team in teams for ground in team.grounds])
+            return await self._vouching.qualification_of(
+                account, [qualification for team in teams for qualification in team.qualifications]
+            )
         except NoWord:
             raise NotAllowed(Refusal.UNVERIFIED, card_id) from None
 
     async def _teams_of(self, account: Account, may_be_stale: bool) -> tuple[list[Team], bool]:
         """And whether every platform that was asked has replied."""
         teams = self._roster.teams.values()
-        grounds = [ground for team in teams if not team.lists(account) for ground in team.grounds]
-        held, is_sure = await self._vouching.grounds_of(account, grounds, may_be_stale=may_be_stale)
+        qualifications = [
+            qualification for team in teams if not team.lists(account) for qualification in team.qualifications
+        ]
+        held, is_sure = await self._vouching.qualifications_of(account, qualifications, may_be_stale=may_be_stale)
         return [team for team in teams if team.lists(account) or any(map(team.accepts, held))], is_sure
 
     def _sight(self, actor: Actor, teams: Sequence[Team], *, is_whole: bool) -> Sight:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 from nodgate.model.identity import Place
-from nodgate_channel.people.teams import Ground, Ids, Team
+from nodgate_channel.people.teams import Ids, Qualification, Team
 
 # What goes to a group's moderators. Promoting and demoting do not, since those change who the moderators are.
 MODERATION_TOOLS = frozenset(
@@ -55,12 +55,12 @@ def appointed_team(group: Place, appointment: Appointment, owners: Ids, current_
         return {platform: Place(platform, current_id(platform, place.chat), place.topic)} if place else {}
 
     chats = places(chat)
-    by_role = (Ground(platform, chats[platform].chat, role_id),) if role_id else ()
+    by_role = (Qualification(platform, chats[platform].chat, role_id),) if role_id else ()
     return Team(
         name,
         owners,
         chats=chats,
-        grounds=(Ground(platform, group.chat), *by_role),
+        qualifications=(Qualification(platform, group.chat), *by_role),
         escalation=Team(accounts=owners),
         moderates=(group,),
         log_chats=places(log_chat),

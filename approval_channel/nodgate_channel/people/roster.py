@@ -114,8 +114,10 @@ class Roster:
         """A team that only rules send cards to speaks for the groups whose admins, or role, make its members."""
         if team.moderates:
             return [each.chat for each in team.moderates if each.platform == chat.platform]
-        grounds = (each for each in team.grounds if each.platform == chat.platform)
-        return [chat.server_id if each.role_id else self.current_id(each.platform, each.group_id) for each in grounds]
+        qualifications = (each for each in team.qualifications if each.platform == chat.platform)
+        return [
+            chat.server_id if each.role_id else self.current_id(each.platform, each.group_id) for each in qualifications
+        ]
 
     def scene_for(self, chat: Scene, group: Group) -> Scene | None:
         """The scene of a command that is about this group, if it was given in a chat for cards."""
@@ -164,7 +166,7 @@ class Roster:
         if self.is_in_a_team(account) or self.takes_escalations(account):
             return True
         is_private, place = scene.kind is SceneKind.PRIVATE, self.place_of(scene)
-        return any(team.grounds and (is_private or team.meets_in(place)) for team in self.teams.values())
+        return any(team.qualifications and (is_private or team.meets_in(place)) for team in self.teams.values())
 
     def name_of(self, account: Account) -> str | None:
         """In `people`."""
@@ -410,7 +412,7 @@ class Roster:
     async def follow_move(self, platform: str, old_id: str, new_id: str) -> None:
         old, new = Scene(platform, SceneKind.GROUP, old_id), Scene(platform, SceneKind.GROUP, new_id)
         teams = self.teams.values()
-        for_admins = [each.group_id for team in teams for each in team.grounds if each.platform == platform]
+        for_admins = [each.group_id for team in teams for each in team.qualifications if each.platform == platform]
         chats = [*self.card_chats(platform), *filter(None, (team.log_chats.get(platform) for team in teams))]
         if old_id not in (*self.groups(platform), *for_admins, *(each.chat for each in chats)):
             return

@@ -79,7 +79,7 @@ class Routes:
             return True
         # Whoever fetched a copy was checked with their platform as they asked.
         is_fetched, teams = len(copy_id) > ID_LENGTH, roster.teams_on(card)
-        if not roster.reaches(card, copy.scene, is_vouched=is_fetched and any(team.grounds for team in teams)):
+        if not roster.reaches(card, copy.scene, is_vouched=is_fetched and any(team.qualifications for team in teams)):
             return False
         if copy.via is not Via.DM or card.question.audience is Audience.REQUESTERS or is_fetched:
             return True
@@ -226,7 +226,7 @@ class Routes:
     def _can_approve_there(self, team: Team, call: Call | Question, quorum: int) -> bool:
         """Whether the call's own platform has enough people. If not, its card would wait for nobody."""
         roster, platform = self._roster, call.scene.platform
-        if any(ground.platform == platform for ground in team.grounds):
+        if any(qualification.platform == platform for qualification in team.qualifications):
             return True
         members = [Account(platform, each) for each in team.members(platform)]
         asking = roster.behind((call.requester, *call.co_requesters))

@@ -73,7 +73,7 @@ def _read_ids(
     return {name: tuple(ids) for name, ids in read.items()}
 
 
-class Places(PlatformIds):
+class PlaceIds(PlatformIds):
     """One group for each platform, or one topic or thread of it, written `CHAT/TOPIC`."""
 
     @staticmethod
@@ -137,12 +137,14 @@ class TeamSettings(Section):
     members: Annotated[Names, about("Its members, by their names in `people`.")] = ()
     admins_of: Annotated[PlatformIds, about("The admins of these groups or servers are members too.")] = PlatformIds()
     roles: Annotated[PlatformIds, about("Whoever has one of these roles is a member too.")] = PlatformIds()
-    chat: Annotated[Places, about("Where its cards go: `CHAT` or `CHAT/TOPIC`. By default, private chats.")] = Places()
+    chat: Annotated[PlaceIds, about("Where its cards go: `CHAT` or `CHAT/TOPIC`. By default, private chats.")] = (
+        PlaceIds()
+    )
     moderates: Annotated[
         PlatformIds, about("The groups whose requests come to it, and for which commands in its chat are given.")
     ] = PlatformIds()
-    log_chat: Annotated[Places, about("Where a line for each of its decisions goes: `CHAT` or `CHAT/TOPIC`.")] = (
-        Places()
+    log_chat: Annotated[PlaceIds, about("Where a line for each of its decisions goes: `CHAT` or `CHAT/TOPIC`.")] = (
+        PlaceIds()
     )
     escalate_to: Annotated[str | None, about("The team that gets an unanswered card, and may then vote.")] = None
 
@@ -159,8 +161,8 @@ class ImApprovalSettings(Section):
     ] = "dm"
     approver_ids: Annotated[PlatformIds, about("Who may settle cards, besides the owners.", "common")] = PlatformIds()
     approver_group_id: Annotated[
-        Places, about("The approver group or channel. A topic or a thread is `CHAT/TOPIC`.", "common")
-    ] = Places()
+        PlaceIds, about("The approver group or channel. A topic or a thread is `CHAT/TOPIC`.", "common")
+    ] = PlaceIds()
 
     quorum: Annotated[
         dict[Annotated[str, AfterValidator(_not_a_misspelt_category)], Count],

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 from nodgate.model.card import Actor, Card, CardKind
 from nodgate.model.identity import TERMINAL_PLATFORM, Account, Place
 from nodgate.store.cards import Cards
-from nodgate_channel.people.settings import ChannelSettings, Places, TeamSettings
+from nodgate_channel.people.settings import ChannelSettings, PlaceIds, TeamSettings
 from nodgate_channel.platform.adapter import Platform
 
 # By platform.
 Ids = Mapping[str, tuple[str, ...]]
 
 
-class Ground(NamedTuple):
+class Qualification(NamedTuple):
     """What makes someone a member whom the settings do not name: being an admin of a group, or having a role there."""
 
     platform: str
@@ -32,7 +32,7 @@ class OnCall(NamedTuple):
     name: str
     # Of someone who is not in `people`.
     account: str | None = None
-    # The key of the ground on which they were a member, if the team does not list them.
+    # The key of the qualification by which they were a member, if the team does not list them.
     through: str | None = None
 
 
@@ -45,7 +45,7 @@ class Team:
     consoles: frozenset[str] = frozenset()
     # By platform. With none, its cards go to private chats.
     chats: Mapping[str, Place] = field(default_factory=dict)
-    grounds: tuple[Ground, ...] = ()
+    qualifications: tuple[Qualification, ...] = ()
     # Whom a card in its chat mentions.
     mentioned: Ids = field(default_factory=dict)
     # Who gets its unanswered cards. They go no further.
@@ -63,12 +63,12 @@ class Team:
             return account.id in self.members(account.platform)
         return (account.id or account.platform) in self.consoles
 
-    def accepts(self, ground_key: str | None) -> bool:
-        return any(ground.key == ground_key for ground in self.grounds)
+    def accepts(self, qualification_key: str | None) -> bool:
+        return any(qualification.key == qualification_key for qualification in self.qualifications)
 
     def is_on(self, platform: str) -> bool:
         """Whether anyone there could answer for it."""
-        return bool(self.members(platform) or (self.grounds and platform in self.chats))
+        return bool(self.members(platform) or (self.qualifications and platform in self.chats))
 
     def meets_in(self, place: Place) -> bool:
         return place.platform in self.chats and self.chats[place.platform].holds(place)
@@ -111,13 +111,13 @@ def teams_of(
 ) -> dict[str | None, Team]:
     """`current_id` gives a group's id on a platform, after any move."""
 
-    def chats(places: Places) -> dict[str, Place]:
+    def chats(places: PlaceIds) -> dict[str, Place]:
         written = filter(None, map(places.place, settings.platforms))
         return {
             each.platform: Place(each.platform, current_id(each.platform, each.chat), each.topic) for each in written
         }
 
-    def fitting(places: Places) -> dict[str, Place]:
+    def fitting(places: PlaceIds) -> dict[str, Place]:
         """An id of a flat list stands under every platform, and is meant for one."""
         return {on: each for on, each in chats(places).items() if not settings.platforms[on].group_slip(each.chat)}
 
@@ -132,8 +132,8 @@ def teams_of(
             for each in ids
             if not settings.platforms[on].group_slip(each)
         )
-        grounds, logs = _grounds(team, settings.platforms), fitting(team.log_chat)
-        return Team(name, accounts, tokens, fitting(team.chat), grounds, accounts, escalation, groups, logs)
+        qualifications, logs = _qualifications(team, settings.platforms), fitting(team.log_chat)
+        return Team(name, accounts, tokens, fitting(team.chat), qualifications, accounts, escalation, groups, logs)
 
     approval = settings.im_approval
     listed = approval.approver_ids
@@ -151,11 +151,11 @@ def teams_of(
     }
 
 
-def _grounds(team: TeamSettings, platforms: Mapping[str, Platform[Any]]) -> tuple[Ground, ...]:
+def _qualifications(team: TeamSettings, platforms: Mapping[str, Platform[Any]]) -> tuple[Qualification, ...]:
     """A role is looked up where the team's chat is."""
-    grounds: list[Ground] = []
+    qualifications: list[Qualification] = []
     for name, platform in platforms.items():
-        grounds += [Ground(name, each) for each in team.admins_of.on(name)]
+        qualifications += [Qualification(name, each) for each in team.admins_of.on(name)]
         roles = team.roles.on(name) if platform.has_roles else ()
-        grounds += [Ground(name, chat, each) for chat in team.chat.chats(name) for each in roles]
-    return tuple(each for each in grounds if not platforms[each.platform].group_slip(each.group_id))
+        qualifications += [Qualification(name, chat, each) for chat in team.chat.chats(name) for each in roles]
+    return tuple(each for each in qualifications if not platforms[each.platform].group_slip(each.group_id))

@@ -8,7 +8,7 @@ from cachetools import TTLCache
 
 from nodgate.model.identity import Account
 from nodgate_channel.people.roster import Roster
-from nodgate_channel.people.teams import Ground
+from nodgate_channel.people.teams import Qualification
 from nodgate_channel.platform.adapter import Moved, PlatformError, RetryLater
 from nodgate_channel.platform.groups import GroupLookup, Standing
 
@@ -30,25 +30,34 @@ class Vouching:
         self._lately = TTLCache[tuple[str, Account], Standing | None](_MOST_KEPT, _STALE_SECONDS)
         self._about_to_ask: dict[tuple[str, Account], asyncio.Task[Standing | None]] = {}
 
-    async def ground_of(self, account: Account, grounds: Sequence[Ground]) -> str | None:
+    async def qualification_of(self, account: Account, qualifications: Sequence[Qualification]) -> str | None:
         """The key of one of these that holds now. Raises NoWord."""
-        held, is_sure = await self.grounds_of(account, grounds)
+        held, is_sure = await self.qualifications_of(account, qualifications)
         if not (held or is_sure):
             raise NoWord
         return held[0] if held else None
 
-    async def grounds_of(
-        self, account: Account, grounds: Sequence[Ground], *, may_be_stale: bool = False
+    async def qualifications_of(
+        self, account: Account, qualifications: Sequence[Qualification], *, may_be_stale: bool = False
     ) -> tuple[list[str], bool]:
         """The keys of those that hold for any account of this person's, and whether every platform has replied."""
-        if not grounds:
+        if not qualifications:
             return [], True
         name = self._roster.name_of(account)
         accounts = self._roster.chat_accounts(name) if name else [account]
-        pairs = [(ground, each) for ground in grounds for each in accounts if each.platform == ground.platform]
-        asked = list(dict.fromkeys((ground.group_id, each) for ground, each in pairs))
+        pairs = [
+            (qualification, each)
+            for qualification in qualifications
+            for each in accounts
+            if each.platform == qualification.platform
+        ]
+        asked = list(dict.fromkeys((qualification.group_id, each) for qualification, each in pairs))
         said = dict(zip(asked, await asyncio.gather(*(self._ask(*each, may_be_stale) for each in asked)), strict=True))
-        held = [ground.key for ground, each in pairs if _holds(ground, said[ground.group_id, each] or Standing())]
+        held = [
+            qualification.key
+            for qualification, each in pairs
+            if _holds(qualification, said[qualification.group_id, each] or Standing())
+        ]
         return held, None not in said.values()
 
     async def _ask(self, group_id: str, account: Account, may_be_stale: bool) -> Standing | None:
@@ -88,5 +97,5 @@ class Vouching:
             return await self._standing(group_id, account)
 
 
-def _holds(ground: Ground, standing: Standing) -> bool:
-    return ground.role_id in standing.role_ids if ground.role_id else standing.is_admin
+def _holds(qualification: Qualification, standing: Standing) -> bool:
+    return qualification.role_id in standing.role_ids if qualification.role_id else standing.is_admin

@@ -7,7 +7,7 @@ import click
 
 from nodgate_bot.cli.group import config_option
 from nodgate_bot.config import load_config
-from nodgate_bot.service.backups import back_up, restore_backup, restore_in_place
+from nodgate_bot.service.redis.backups import back_up, restore_backup, restore_in_place
 from nodgate_bot.service.state_folder import StateFolder
 
 

@@ -12,7 +12,7 @@ from nodgate_bot.cli.group import config_option
 from nodgate_bot.config import Config, load_config
 from nodgate_bot.errors import OperatorError, require_assistant_extra
 from nodgate_bot.service.logs import configure_logs
-from nodgate_bot.service.private_redis import PrivateRedis
+from nodgate_bot.service.redis.server import PrivateRedis
 from nodgate_bot.service.state_folder import StateFolder, is_held
 
 _NO_MODEL = "nodgate chat needs a model. Set assistant.chat_model, such as openai:gpt-4o, or run `nodgate init`."

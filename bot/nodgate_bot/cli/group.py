@@ -40,9 +40,9 @@ COMMANDS = {
 # Each command is the function of its name in one module of this package: this one, or else its namesake.
 _MODULES = {
     **dict.fromkeys(("init", "doctor", "demo"), "setup"),
-    **dict.fromkeys(("pending", "approve", "deny"), "cards"),
-    **dict.fromkeys(("stop", "allow"), "controls"),
-    "report": "audit",
+    **dict.fromkeys(("pending", "approve", "deny"), "remote.cards"),
+    **dict.fromkeys(("stop", "allow"), "remote.controls"),
+    **dict.fromkeys(("audit", "report"), "remote.audit"),
     "restore": "backup",
     "token": "config",
 }

@@ -8,9 +8,9 @@ import click
 
 from nodgate.masking import Masker
 from nodgate_adapters.web.rulings import ruling_document
-from nodgate_bot.cli.audit import read_moment
 from nodgate_bot.cli.group import config_option
 from nodgate_bot.cli.remote import Output, over_http, table
+from nodgate_bot.cli.remote.audit import read_moment
 from nodgate_bot.config import load_config
 from nodgate_bot.config.policy import judge_for
 from nodgate_bot.config.rule_tests import read_tests

@@ -19,7 +19,7 @@ from nodgate.masking import Masker
 from nodgate_bot.cli.group import config_option
 from nodgate_bot.config import Config, load_config
 from nodgate_bot.errors import OperatorError, require_assistant_extra
-from nodgate_bot.service.private_redis import PrivateRedis
+from nodgate_bot.service.redis.server import PrivateRedis
 from nodgate_bot.service.restarting import Restart, start_again
 from nodgate_bot.service.state_folder import StateFolder, ensure_local_token, has_change_to_recover
 from nodgate_bot.signals import has_controlling_terminal, heeded, owns_a_terminal

@@ -27,8 +27,8 @@ from nodgate_bot.config.loading import FILE_NAME, SHORT_NAMES, TOKEN_VARIABLES, 
 from nodgate_bot.config.yaml_text import read_text
 from nodgate_bot.errors import OperatorError
 from nodgate_bot.service.logs import configure_logs
-from nodgate_bot.service.private_redis import PrivateRedis
-from nodgate_bot.service.redis_binary import find_server
+from nodgate_bot.service.redis.binary import find_server
+from nodgate_bot.service.redis.server import PrivateRedis
 from nodgate_bot.service.state_folder import StateFolder, is_held
 from nodgate_bot.setup.answers import (
     KnownSettings,

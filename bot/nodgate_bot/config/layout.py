@@ -9,7 +9,7 @@ from pydantic.fields import FieldInfo
 
 from nodgate.settings import Id, OneOrMany, about
 from nodgate_adapters.registry import PLATFORMS
-from nodgate_channel.people.settings import Places, PlatformIds
+from nodgate_channel.people.settings import PlaceIds, PlatformIds
 
 KeyPath = tuple[str, ...]
 
@@ -33,7 +33,7 @@ def is_optional(annotation: Any) -> bool:
 
 def is_ids(annotation: Any) -> bool:
     """Ids by platform, which may also be written as one list for all."""
-    return bare(annotation) in (PlatformIds, Places)
+    return bare(annotation) in (PlatformIds, PlaceIds)
 
 
 def is_list(annotation: Any) -> bool:

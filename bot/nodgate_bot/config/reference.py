@@ -18,7 +18,7 @@ from nodgate.settings import HARMLESS
 from nodgate_bot.config import layout
 from nodgate_bot.config.layout import KeyPath
 from nodgate_bot.config.model import Config
-from nodgate_channel.people.settings import Places, PlatformIds
+from nodgate_channel.people.settings import PlaceIds, PlatformIds
 
 _HEAD = """\
 # Settings
@@ -39,7 +39,7 @@ _TYPE_WORDS = {
     Decimal: "number",
     Path: "path",
     PlatformIds: "ids",
-    Places: "ids",
+    PlaceIds: "ids",
 }
 
 

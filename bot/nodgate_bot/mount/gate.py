@@ -26,7 +26,7 @@ from nodgate_bot.errors import OperatorError
 from nodgate_bot.mount import ConfigFile
 from nodgate_bot.service.channel import configured_channel
 from nodgate_bot.service.logs import log_through_host
-from nodgate_bot.service.private_redis import PrivateRedis
+from nodgate_bot.service.redis.server import PrivateRedis
 from nodgate_bot.service.state_folder import StateFolder
 from nodgate_channel.channel import Channel
 from nodgate_channel.people.routing import MOUNT

@@ -11,7 +11,7 @@ from nodgate.store import StoreUnavailable, StoreUnfit
 from nodgate_adapters.registry import PLATFORMS
 from nodgate_bot.config import Config
 from nodgate_bot.errors import OperatorError, require_assistant_extra
-from nodgate_bot.service.private_redis import PrivateRedis, disk_trouble
+from nodgate_bot.service.redis.server import PrivateRedis, disk_trouble
 from nodgate_channel.channel import Channel, open_channel
 from nodgate_channel.platform.adapter import Adapter, CannotConnect, ChatAdapter
 

@@ -26,7 +26,7 @@ from nodgate_bot.config.loading import TOKEN_VARIABLES
 from nodgate_bot.config.policy import judge_for
 from nodgate_bot.errors import OperatorError
 from nodgate_bot.service.channel import adapters_for, configured_channel
-from nodgate_bot.service.private_redis import PrivateRedis
+from nodgate_bot.service.redis.server import PrivateRedis
 from nodgate_bot.service.reloading import Reloader
 from nodgate_bot.signals import owns_a_terminal
 from nodgate_channel.channel import Channel

@@ -12,7 +12,7 @@ from nodgate.model.scene import Scene, SceneKind
 from nodgate_bot.setup.checks import CheckResult, failure
 from nodgate_channel.people.roster import Roster
 from nodgate_channel.people.routing import private_chat
-from nodgate_channel.people.teams import Ground, Team
+from nodgate_channel.people.teams import Qualification, Team
 from nodgate_channel.platform.adapter import (
     ChatAdapter,
     HasScopes,
@@ -120,7 +120,11 @@ async def check_groups(adapter: ChatAdapter, roster: Roster) -> list[CheckResult
             checks.append(partial(check_card_place, adapter, place, f"team {team.name}"))
         if place := team.log_chats.get(platform):
             checks.append(partial(check_card_place, adapter, place, f"log of team {team.name}"))
-        checks += [partial(_check_ground, adapter, team, each) for each in team.grounds if each.platform == platform]
+        checks += [
+            partial(_check_qualification, adapter, team, each)
+            for each in team.qualifications
+            if each.platform == platform
+        ]
     # One at a time, so that they do not use up each other's rate limit.
     return [(await each()).finding for each in checks] + _check_moderators(platform, roster)
 
@@ -159,26 +163,26 @@ def _named_teams(roster: Roster) -> list[Team]:
     return [team for team in roster.teams.values() if team.name]
 
 
-async def _check_ground(adapter: ChatAdapter, team: Team, ground: Ground) -> CheckedGroup:
+async def _check_qualification(adapter: ChatAdapter, team: Team, qualification: Qualification) -> CheckedGroup:
     check = f"{adapter.platform} team {team.name}"
 
     async def examine() -> CheckedGroup:
-        group = await adapter.lookup.describe(ground.group_id)
-        if not ground.role_id:
+        group = await adapter.lookup.describe(qualification.group_id)
+        if not qualification.role_id:
             return CheckedGroup(CheckResult(check, "ok", f"The admins of {group.name} are members."), group)
         try:
-            role = await adapter.lookup.role_name(group, ground.role_id)
+            role = await adapter.lookup.role_name(group, qualification.role_id)
         except Refused as refusal:
             fix = f"{refusal.fix or 'Mend that.'} Or list the people in teams.{team.name}.members instead."
             return CheckedGroup(
-                CheckResult(check, "fail", f"The role {ground.role_id} cannot be read. {refusal}.", fix)
+                CheckResult(check, "fail", f"The role {qualification.role_id} cannot be read. {refusal}.", fix)
             )
         if role:
             return CheckedGroup(CheckResult(check, "ok", f"Those with the role {role} are members."), group)
         fix = f"Put the id of one of its roles in teams.{team.name}.roles."
-        return CheckedGroup(CheckResult(check, "fail", f"{group.name} has no role {ground.role_id}.", fix))
+        return CheckedGroup(CheckResult(check, "fail", f"{group.name} has no role {qualification.role_id}.", fix))
 
-    return await _unless_unusable(examine, check, ground.group_id, adapter.setup.how_to_let_in(moderating=False))
+    return await _unless_unusable(examine, check, qualification.group_id, adapter.setup.how_to_let_in(moderating=False))
 
 
 async def check_card_place(

@@ -23,7 +23,7 @@ from nodgate_bot.config import Config
 from nodgate_bot.config.loading import dotenv_beside
 from nodgate_bot.config.yaml_text import read_text
 from nodgate_bot.service.channel import START_REDIS
-from nodgate_bot.service.private_redis import disk_trouble, socket_url
+from nodgate_bot.service.redis.server import disk_trouble, socket_url
 from nodgate_bot.service.remote_api import Json, RemoteApi, RemoteError
 from nodgate_bot.service.state_folder import is_held
 

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import json
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -11,13 +13,18 @@ from nodgate.masking import Masker
 from nodgate.store import Store, StoreUnavailable
 from nodgate_adapters.registry import PLATFORMS
 from nodgate_bot import errors
+from nodgate_bot.agents.connection import Connection
+from nodgate_bot.agents.hosts import HOSTS
+from nodgate_bot.agents.notes import last_heard_from
 from nodgate_bot.config import Config, ConfigError, load_config
 from nodgate_bot.config.policy import judge_for
 from nodgate_bot.errors import OperatorError
+from nodgate_bot.service import differences
+from nodgate_bot.service.control import ask_service
 from nodgate_bot.service.logs import configure_logs
-from nodgate_bot.service.private_redis import PrivateRedis
+from nodgate_bot.service.redis.server import PrivateRedis
 from nodgate_bot.service.state_folder import StateFolder, is_another_users
-from nodgate_bot.setup import agent_checks, bot_checks, checks, reload_checks, trial_card
+from nodgate_bot.setup import bot_checks, checks, trial_card
 from nodgate_bot.setup.checks import CheckResult, failure
 from nodgate_channel.people.roster import Roster
 from nodgate_channel.platform.adapter import CannotConnect, ChatAdapter
@@ -50,7 +57,7 @@ async def examine(config_path: Path | None, extent: Extent, report: Report) -> N
             await _Examination(config, extent, report_masked, held).run(masker)
         except StoreUnavailable as error:
             report_masked(failure("redis", f"Redis stopped answering: {error}", "See its log, and run doctor again."))
-    report_masked(*await asyncio.to_thread(agent_checks.check_agents))
+    report_masked(*await asyncio.to_thread(check_agents))
     report(checks.ISOLATION)
 
 
@@ -70,7 +77,7 @@ class _Examination:
         self._seen = await asyncio.to_thread(checks.sight_service, self._config)
         self._report(checks.check_service(self._config, self._seen))
         if self._seen.is_running:
-            self._report(await asyncio.to_thread(reload_checks.check_applied, self._config))
+            self._report(await asyncio.to_thread(check_applied, self._config))
         await self._check_store()
         self._roster = Roster(self._config, self._store)
         if not self._config.bot_tokens:
@@ -127,7 +134,7 @@ class _Examination:
         self._has_redis = not obstacle and finding.status != "fail"
         if self._has_redis:
             self._report(*await checks.check_switches(self._store), *await checks.check_deliveries(self._store))
-            self._report(*await reload_checks.check_replicas(config, self._store))
+            self._report(*await check_replicas(config, self._store))
 
     async def _start_private_redis(self) -> CheckResult | None:
         """If it is needed. Returns what stood in the way."""
@@ -168,3 +175,69 @@ class _Examination:
         if self._has_redis and judge and not self._seen.is_running:
             return await trial_card.through_own_gate(self._url, judge, self._config, adapters)
         return trial_card.not_sent("Not sent, because of a fault above.")
+
+
+def check_agents() -> list[CheckResult]:
+    findings: list[CheckResult] = []
+    for agent in HOSTS:
+        connection = Connection(agent)
+        try:
+            findings += _check(connection)
+        except OperatorError as error:
+            # The files of an agent that was never connected are none of our business.
+            if connection.record_file.exists():
+                findings.append(failure(agent, error))
+    return findings
+
+
+def _check(connection: Connection) -> Iterator[CheckResult]:
+    agent = connection.host.name
+    if not (connection.record or connection.installed()):
+        return
+    flaws = [
+        CheckResult(agent, "fail" if flaw.is_certain else "warn", flaw.problem, flaw.fix)
+        for flaw in connection.flaws(Path.cwd())
+    ]
+    # A service that is not running has a check of its own.
+    if connection.record and (cause := connection.try_a_call()) and not connection.found_no_service(cause):
+        flaws.append(CheckResult(agent, "fail", f"A test call was blocked. {cause}", f"Run `nodgate connect {agent}`."))
+    yield from flaws
+    moment = last_heard_from(agent)
+    heard = f"Last heard from on {time.strftime('%Y-%m-%d at %H:%M', time.localtime(moment))}." if moment else None
+    in_place = "" if flaws else f"The hook is in {connection.file}. "
+    yield CheckResult(agent, "ok" if heard and not flaws else "note", in_place + (heard or "Not heard from yet."))
+
+
+def check_applied(config: Config) -> CheckResult:
+    """The service compares, since its environment may not be ours."""
+    try:
+        found = ask_service(config.state_dir, "compare")
+    except OperatorError as error:
+        return failure("reload", error)._replace(status="note")
+    if found.need_a_restart:
+        names = ", ".join(found.need_a_restart)
+        return CheckResult("reload", "warn", f"Changed, and needs a restart: {names}.", "Restart the service.")
+    if found.error:
+        return CheckResult("reload", "fail", f"The service cannot read its settings: {found.error}", "Mend that.")
+    if found.changes:
+        names = ", ".join(line[2:].partition(": ")[0] for line in found.changes)
+        return CheckResult("reload", "warn", f"Changed, and not applied: {names}.", "Run `nodgate reload`.")
+    return CheckResult("reload", "ok", f"The service runs with {found.file} as it is now.")
+
+
+async def check_replicas(config: Config, store: Store) -> list[CheckResult]:
+    descriptions = await store.replicas.descriptions()
+    return list(_compared(differences.digests(config), descriptions)) if len(descriptions) > 1 else []
+
+
+def _compared(ours: dict[str, str], descriptions: list[str | None]) -> Iterator[CheckResult]:
+    replicas = [json.loads(each) for each in descriptions if each]
+    if differing := [name for name in ours if len({each["digests"].get(name) for each in replicas}) > 1]:
+        behind = [each["host"] for each in replicas if any(each["digests"].get(x) != ours[x] for x in differing)]
+        problem = f"They differ in {', '.join(differing)}. Unlike this file: {', '.join(behind)}."
+        yield CheckResult("replicas", "fail", problem, "Give each the same file, and run `nodgate reload` there.")
+    elif len(replicas) > 1:
+        yield CheckResult("replicas", "ok", f"{len(replicas)} have the same rules, people, tokens and limits.")
+    if silent := len(descriptions) - len(replicas):
+        problem = f"{silent} could not be compared: a mount, `nodgate chat` or an earlier release."
+        yield CheckResult("replicas", "note", problem, "Restart each after a change.")

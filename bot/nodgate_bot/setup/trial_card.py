@@ -21,7 +21,7 @@ from nodgate_bot.config import Config
 from nodgate_bot.config.policy import judge_for
 from nodgate_bot.errors import OperatorError
 from nodgate_bot.service.channel import adapters_for, configured_channel
-from nodgate_bot.service.private_redis import PrivateRedis
+from nodgate_bot.service.redis.server import PrivateRedis
 from nodgate_bot.service.remote_api import RemoteApi, RemoteError
 from nodgate_bot.service.state_folder import StateFolder, ensure_local_token
 from nodgate_bot.setup.bot_checks import OPEN_THE_PLACE

@@ -17,7 +17,7 @@ from nodgate.model.identity import API, Account, Audience
 from nodgate.model.scene import Scene, SceneKind, Sender, Trust
 from nodgate.store import Store, StoreUnavailable, persistently
 from nodgate.store.calls import Share, Ticket
-from nodgate.store.questions import Heard, Putting, QuestionCards, Reply
+from nodgate.store.questions import OwnerReply, Putting, QuestionCards, QuestionState
 
 _REREAD_SECONDS, _HELD_REREAD_SECONDS = 30.0, 0.1
 
@@ -73,7 +73,7 @@ class Questions:
 
     async def ask(
         self, message: CallerMessage, call_id: str, life_ms: int, wait_ms: int, hangup: Callable[[], Awaitable[object]]
-    ) -> Heard:
+    ) -> QuestionState:
         """The same call id goes on waiting. Raises NotPut or StoreUnavailable."""
         question = await asyncio.to_thread(message.shown, self._masker)
         key = call_key(question.caller, call_id)
@@ -84,7 +84,7 @@ class Questions:
             time.monotonic() + wait_ms / 1000,
         )
 
-        def put(is_new_request: bool) -> Awaitable[Heard]:
+        def put(is_new_request: bool) -> Awaitable[QuestionState]:
             copies = {new_id(): copy for copy in self._owners.for_question(message.if_away)}
             return self.cards.put(putting, copies, self._share(), message.if_away and not copies, is_new_request)
 
@@ -102,7 +102,7 @@ class Questions:
         # The card has the choice as it was masked, and the caller gets its own words back.
         return heard if heard.choice is None else heard._replace(answer=message.choices[heard.choice])
 
-    async def answer(self, card_id: str, reply: Reply) -> bool:
+    async def answer(self, card_id: str, reply: OwnerReply) -> bool:
         """Whether its asker got it. The sender must have been authorised, and the text masked."""
         fate = await self.cards.answer(card_id, reply)
         while fate == "held":
@@ -111,7 +111,9 @@ class Questions:
             fate = await persistently(lambda: self.cards.answer(card_id, reply))
         return fate == "taken"
 
-    async def _wait(self, put: Callable[[bool], Awaitable[Heard]], waiter: Waiter, until: float) -> Heard:
+    async def _wait(
+        self, put: Callable[[bool], Awaitable[QuestionState]], waiter: Waiter, until: float
+    ) -> QuestionState:
         def seconds_left() -> float:
             return 0.0 if waiter.is_dismissed else max(0.0, min(until - time.monotonic(), _REREAD_SECONDS))
 

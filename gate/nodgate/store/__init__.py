@@ -13,11 +13,10 @@ from redis.exceptions import ResponseError
 from nodgate.settings import AuditSettings
 from nodgate.store.audit import Audit
 from nodgate.store.calls import Calls
-from nodgate.store.cards import Cards
+from nodgate.store.cards import Cards, Lists
 from nodgate.store.controls import Grants, RuleUse, Switches
 from nodgate.store.errors import StoreUnavailable, StoreUnfit
 from nodgate.store.heartbeat import Heartbeat, Lease, Presence, Replicas
-from nodgate.store.lists import Lists
 from nodgate.store.records import Directory, Joins, Memos
 from nodgate.store.scripts import MISSED, Scripts
 from nodgate.store.witness import Witness

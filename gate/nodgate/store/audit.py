@@ -1,6 +1,7 @@
 """The audit trail: one stream of decisions, and a bounded one for routine events."""
 
 import asyncio
+import bisect
 import itertools
 import json
 import math
@@ -12,12 +13,13 @@ from typing import Any, NamedTuple
 
 import structlog
 
+from nodgate import quick_json
 from nodgate.model.card import Actor
 from nodgate.model.scene import Scene
 from nodgate.quick_json import encode, present
 from nodgate.settings import DAY_MS
 from nodgate.store.scripts import AUDITED, Scripts
-from nodgate.store.timeline import LAST_MS, Event, Timeline
+from nodgate.times import iso
 
 log = structlog.get_logger()
 
@@ -39,6 +41,59 @@ _Entry = tuple[_Position, tuple[str, ...]]
 _Step = tuple[list[list[str]], str]
 # The events that one script wrote, and its news by topic.
 _Audited = tuple[list[dict[str, Any]], list[tuple[str, Any]]]
+# The latest that the index can hold.
+LAST_MS = 2**47
+
+Event = dict[str, Any]
+
+
+class _Stretch(NamedTuple):
+    """The ids between two steps back of the clock, in milliseconds."""
+
+    first: int
+    last: int
+    # By how much they are ahead of their events' times.
+    offset: int
+
+
+class Timeline:
+    def __init__(self, listed: list[bytes]) -> None:
+        self._stretches, first, offset = [], 0, 0
+        for row in listed:
+            next_id, offset_within, offset = map(int, row.split()[:3])
+            self._stretches.append(_Stretch(first, next_id - 1, offset_within))
+            first = next_id
+        self._stretches.append(_Stretch(first, LAST_MS, offset))
+        self._ends = [each.last for each in self._stretches]
+
+    def spans(self, since_ms: int | None, until_ms: int | None) -> list[tuple[int, int]]:
+        """The first and last millisecond of each run of ids whose events are within these times, newest first."""
+        spans: list[tuple[int, int]] = []
+        for first, last, offset in reversed(self._stretches):
+            start = first if since_ms is None else max(first, since_ms + offset)
+            end = last if until_ms is None else min(last, until_ms + offset)
+            if start <= end:
+                spans.append((start, spans.pop()[1] if spans and spans[-1][0] == end + 1 else end))
+        return spans
+
+    def event(self, stream: str, entry_id: str, *fields: str) -> Event:
+        """Reads an entry of a stream, and dates it."""
+        kind, outcome, reason, card_id, actor_id, about, payload, extra = fields
+        subject, ms = quick_json.loads(about), int(entry_id.partition("-")[0])
+        return {
+            "id": f"{entry_id}-{stream}",
+            "ts": iso(ms - self._stretches[bisect.bisect_left(self._ends, ms)].offset),
+            "kind": kind,
+            "outcome": outcome,
+            "reason": reason,
+            "platform": subject.get("platform"),
+            "scene_id": subject.get("scene_id"),
+            "user_id": subject.get("user_id"),
+            "turn_id": subject.get("turn_id"),
+            "card_id": card_id or None,
+            "actor_id": actor_id or None,
+            "payload": present(tool=subject.get("tool")) | json.loads(payload) | quick_json.loads(extra),
+        }
 
 
 @dataclass(frozen=True, slots=True)

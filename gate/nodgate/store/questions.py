@@ -22,7 +22,7 @@ class NotPut(Exception):
     """Nothing was sent to anyone. Its text is the code of the cause."""
 
 
-class Heard(NamedTuple):
+class QuestionState(NamedTuple):
     status: Literal["answered", "pending", "expired"]
     card_id: str | None = None
     answer: str | None = None
@@ -35,7 +35,7 @@ class Heard(NamedTuple):
     is_held: bool | None = None
 
 
-class Reply(NamedTuple):
+class OwnerReply(NamedTuple):
     # Of the message or the press, so that a repeat is known.
     id: str
     actor: Actor
@@ -61,7 +61,7 @@ class QuestionCards:
 
     async def put(
         self, putting: Putting, copies: Mapping[str, Copy], share: Share, is_unwanted: bool, is_new_request: bool
-    ) -> Heard:
+    ) -> QuestionState:
         """Safe to repeat."""
         question = putting.question
         arguments = present(
@@ -84,11 +84,11 @@ class QuestionCards:
         while True:
             told = await self._scripts.run("questions/put", arguments | {"card_id": new_id()}, *blobs)
             if "refusal" not in told:
-                return Heard(**told)
+                return QuestionState(**told)
             if told["refusal"] != "id_taken":
                 raise NotPut(told["refusal"])
 
-    async def answer(self, card_id: str, given: Reply) -> Literal["taken", "held", "late"]:
+    async def answer(self, card_id: str, given: OwnerReply) -> Literal["taken", "held", "late"]:
         """Repeat it while it is held. The sender must have been authorised, and the text masked."""
         arguments = present(card_id=card_id, held_ms=_HELD_MS, **given._asdict())
         fate: Literal["taken", "held", "late"] = await self._scripts.run("questions/answer", arguments)

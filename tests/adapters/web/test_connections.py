@@ -30,6 +30,10 @@ class Site:
             await self.go_on.wait()
             yield b"last"
 
+        async def late():
+            await self.go_on.wait()
+            yield b"last"
+
         async def endless():
             try:
                 while True:
@@ -42,7 +46,7 @@ class Site:
             await self.go_on.wait()
         with contextlib.suppress(ClientDisconnect):
             said = str(len(await Request(scope, receive).body())) if path == "/read" else path
-            streams = {"/stream": stream, "/endless": endless}
+            streams = {"/stream": stream, "/late": late, "/endless": endless}
             await (StreamingResponse(streams[path]()) if path in streams else Response(said))(scope, receive, send)
 
     async def connect(self, sent=b""):
@@ -223,3 +227,16 @@ def test_when_every_connection_waits_for_a_reply_the_next_is_told_so(site):
         assert (await reply_from((await site.connect())[0]))[0] == 503
 
     site.run(scenario, connections=1)
+
+
+def test_a_head_is_not_held_for_a_body_that_comes_late_or_never(site):
+    async def scenario():
+        reader, _ = await site.connect(b"GET /late HTTP/1.1\r\n\r\n")
+        assert (await reader.readuntil(b"\r\n\r\n")).startswith(b"HTTP/1.1 200 ")
+        reader, _ = await site.connect(b"HEAD / HTTP/1.1\r\n\r\nGET /next HTTP/1.1\r\n\r\n")
+        assert b"content-length: 1\r\n" in await reader.readuntil(b"\r\n\r\n")
+        assert await reply_from(reader) == (200, b"/next")
+        reader, _ = await site.connect(b"HEAD / HTTP/1.1\r\nConnection: close\r\n\r\n")
+        assert (await reader.read()).startswith(b"HTTP/1.1 200 ")
+
+    site.run(scenario)

@@ -11,7 +11,7 @@ from nodgate.model.scene import Scene, SceneKind, Sender, Trust
 from nodgate.quick_json import encode
 from nodgate_adapters.web.console.shown import call_of
 from nodgate_adapters.web.documents import card_document, content_document, state_document
-from nodgate_bot.cli.cards import whole
+from nodgate_bot.cli.remote.cards import whole
 from nodgate_channel.cards.blocks import Block
 from nodgate_channel.cards.content import Fact, content_of, state_of
 from nodgate_channel.cards.text import draw, draw_call

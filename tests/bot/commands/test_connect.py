@@ -11,8 +11,8 @@ from nodgate_bot.agents.connection import Connection
 from nodgate_bot.agents.events import HookOptions
 from nodgate_bot.agents.json_text import JsonText
 from nodgate_bot.errors import OperatorError
-from nodgate_bot.setup.agent_checks import check_agents
 from nodgate_bot.setup.connecting import Elsewhere, connect, remove
+from nodgate_bot.setup.doctor import check_agents
 from tests.loopback.service import APPROVER_TOKEN, NODGATE
 
 MINE = {"type": "command", "command": "lint --url http://x/*y*/"}

@@ -17,7 +17,7 @@ def alice(cli, service):
 
 def test_every_page_is_fetched(alice, service, monkeypatch):
     monkeypatch.setattr("nodgate_bot.service.remote_api._PAGE", 2)
-    monkeypatch.setattr("nodgate_bot.cli.audit._IN_ONE_WRITE", 3)
+    monkeypatch.setattr("nodgate_bot.cli.remote.audit._IN_ONE_WRITE", 3)
     ids = [service.ask("paged", {"number": number})["card_id"] for number in range(5)]
     assert {card["id"] for card in json.loads(alice("pending", "--json").stdout)["cards"]} == set(ids)
     assert all(card_id in alice("pending").stdout for card_id in ids)

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from playwright.async_api import expect
 
-from nodgate_bot.cli import cards
+from nodgate_bot.cli.remote import cards
 from tests.bot.self_change.rig import command, when_live
 from tests.loopback.browser import button, open_browser, sign_in
 from tests.loopback.discord import Discord

@@ -13,7 +13,7 @@ from nodgate.store.scripts import PREFIX
 from nodgate_bot.config import Config
 from nodgate_bot.moderation import gathering, timers
 from nodgate_bot.moderation.store import turn_at
-from nodgate_bot.service.backups import restore_in_place
+from nodgate_bot.service.redis.backups import restore_in_place
 from nodgate_bot.service.state_folder import StateFolder
 from tests.contract.moderation.test_reports import Raid
 from tests.contract.moderation.test_undo import (
@@ -207,7 +207,7 @@ async def test_a_restored_backup_lifts_no_later_ban_and_bans_nobody_twice(stage,
         raw.zadd(f"{PREFIX}timers:discord", {f"{chat.served_id} {timed}": 1}, xx=True)
     config = Config.model_validate(settings_for(chat) | {"redis": {"url": stage.redis_url}, "state_dir": tmp_path})
     # That would set up the whole process's log.
-    monkeypatch.setattr("nodgate_bot.service.backups.configure_logs", lambda *_: None)
+    monkeypatch.setattr("nodgate_bot.service.redis.backups.configure_logs", lambda *_: None)
     await restore_in_place(config, StateFolder(tmp_path))
     chat.done.clear()
     await stage.start()

@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from nodgate.model.card import Card, CardKind, new_id, read_id
-from nodgate.store.questions import Reply
+from nodgate.store.questions import OwnerReply
 from nodgate_adapters.web.access import Admit, admitted_with_body
 from nodgate_adapters.web.approver_routes import refused_answer
 from nodgate_adapters.web.bodies import Body
@@ -37,7 +37,7 @@ class AnswerRoutes:
         card, actor = await self._question(card_id), bearer.actor
         if refusal := await self._authority.console_refusal(card, actor):
             raise refused_answer(self._store, card, actor, refusal)
-        given = Reply(new_id(), actor, self._text(card, body), body.choice, None, None)
+        given = OwnerReply(new_id(), actor, self._text(card, body), body.choice, None, None)
         if not await self._gate.questions.answer(card.id, given):
             # The page says how it ended, at the reader's own time.
             raise Rejected(409, "card_settled", "Too late, so this was not passed on.")

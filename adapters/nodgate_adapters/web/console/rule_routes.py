@@ -114,6 +114,6 @@ class RuleRoutes:
         duty = roster.on_call(team)
         vouched = [
             f"whoever has the role {each.role_id}" if each.role_id else f"the admins of {each.group_id}"
-            for each in team.grounds
+            for each in team.qualifications
         ]
         return team_document(roster, team.name) | {"on_call": duty and duty.name, "vouched": vouched}

@@ -34,7 +34,7 @@ from nodgate_bot.config.policy import judge_for
 from nodgate_bot.errors import OperatorError
 from nodgate_bot.moderation.commands import add_operations
 from nodgate_bot.service.channel import adapters_for, configured_channel
-from nodgate_bot.service.private_redis import PrivateRedis
+from nodgate_bot.service.redis.server import PrivateRedis
 from nodgate_channel.channel import Channel
 from nodgate_channel.inbox.requests import Feature, looks_like_command
 from nodgate_channel.people.routing import TERMINAL

@@ -13,7 +13,7 @@ from nodgate.verdict import Reason
 from nodgate_bot.assistant.self_change.applying import Applier
 from nodgate_bot.assistant.self_change.asking import Asker
 from nodgate_bot.assistant.self_change.change import Change, ChangeRefused, ChangeStatus, Code, digest, write_failed
-from nodgate_bot.assistant.self_change.proposal import Edit, Proposal, edits_of, impact_of, preview_of
+from nodgate_bot.assistant.self_change.proposal import FileEdit, Proposal, edits_of, impact_of, preview_of
 from nodgate_bot.assistant.self_change.trial import FORBIDDEN_IMPORTS, Trial
 from nodgate_bot.assistant.self_change.writing import HARMLESS_PATHS, config_text
 from nodgate_bot.assistant.tools.offers import Offer, typed_tool
@@ -92,7 +92,7 @@ class ChangeDrafter:
         await self._asker.ask(change)
         return change
 
-    def _compose(self, turn: Turn, proposal: Proposal) -> tuple[Change, list[Edit], str]:
+    def _compose(self, turn: Turn, proposal: Proposal) -> tuple[Change, list[FileEdit], str]:
         if not (author := self._author(turn)):
             raise ChangeRefused(DRAFT_FORBIDDEN, "only an owner or an approver may ask for that")
         masker, config_revision = self._channel.gate.masker, digest(config_text(self._config))
@@ -140,7 +140,7 @@ class ChangeDrafter:
             raise ChangeRefused(Code.INVALID, "there is no such draft to revise: leave change_id out")
         return earlier
 
-    async def _try(self, change: Change, edits: Sequence[Edit]) -> None:
+    async def _try(self, change: Change, edits: Sequence[FileEdit]) -> None:
         self._staging.advance(change, ChangeStatus.TRIALING)
         change.trial = await self._trial.run(edits)
         if (last := change.trial[-1]).verdict == "failed":

@@ -50,13 +50,13 @@ class Proposal(Arguments):
     change_id: str | None = Field(None, max_length=20, description="An earlier draft, which this one replaces whole.")
 
 
-class Edit(NamedTuple):
+class FileEdit(NamedTuple):
     file: File
     old: bytes | None
     new: bytes | None
 
 
-def edits_of(proposal: Proposal, config: Config, masker: Masker) -> list[Edit]:
+def edits_of(proposal: Proposal, config: Config, masker: Masker) -> list[FileEdit]:
     """Blocks, and writes nothing. Raises Refused."""
     size = sum(len((each.content or "").encode(errors="replace")) for each in proposal.files)
     if len(proposal.files) > _MOST_FILES or size > _MOST_BYTES:
@@ -78,7 +78,7 @@ def _require_apart(paths: list[PurePosixPath]) -> None:
             raise ChangeRefused(Code.PATH_REFUSED, f"{path} is named twice")
 
 
-def _file_edit(given: WholeFile, config: Config) -> Edit:
+def _file_edit(given: WholeFile, config: Config) -> FileEdit:
     root, config_file = root_of(config), config.file and config.file.resolve()
     if not _PATH.fullmatch(given.path):
         where = "AGENTS.md, or a plain path under commands/, tools/ or skills/NAME/"
@@ -88,7 +88,7 @@ def _file_edit(given: WholeFile, config: Config) -> Edit:
     return _edit(root, given.path, None if given.content is None else given.content.encode(errors="replace"))
 
 
-def _config_edit(patch: list[Value], config: Config, masker: Masker) -> Edit:
+def _config_edit(patch: list[Value], config: Config, masker: Masker) -> FileEdit:
     for each in patch:
         require_harmless(each.path)
     values = {each.path: _parsed(each) for each in patch}
@@ -114,7 +114,7 @@ def _parsed(value: Value) -> Any:
         ) from None
 
 
-def _edit(top: Path, path: str, new: bytes | None) -> Edit:
+def _edit(top: Path, path: str, new: bytes | None) -> FileEdit:
     try:
         old = staging.read_under(top, path)
     except OSError as error:
@@ -125,10 +125,10 @@ def _edit(top: Path, path: str, new: bytes | None) -> Edit:
     new_folders = next(count for count, folder in enumerate(folders) if folder.exists())
     if not os.access(folders[new_folders], os.W_OK):
         raise ChangeRefused(Code.PATH_REFUSED, f"the service has no right to write {path}")
-    return Edit(File(top=top, path=path, before=digest(old), after=digest(new), new_folders=new_folders), old, new)
+    return FileEdit(File(top=top, path=path, before=digest(old), after=digest(new), new_folders=new_folders), old, new)
 
 
-def impact_of(edits: Sequence[Edit]) -> Literal["none", "reload", "restart"]:
+def impact_of(edits: Sequence[FileEdit]) -> Literal["none", "reload", "restart"]:
     if any(edit.file.is_config for edit in edits):
         return "restart"
     return "reload" if any(_is_read_at_load(PurePosixPath(edit.file.path)) for edit in edits) else "none"
@@ -139,7 +139,7 @@ def _is_read_at_load(path: PurePosixPath) -> bool:
     return path.match("skills/*/SKILL.md") if path.parts[0] == "skills" else path.parts[1:2] != ("tests",)
 
 
-def preview_of(edits: Sequence[Edit], summary: str, masker: Masker) -> tuple[str, str]:
+def preview_of(edits: Sequence[FileEdit], summary: str, masker: Masker) -> tuple[str, str]:
     """The diff and the summary, masked as one card. Notes each file's counts in it. Blocks, and raises Refused."""
     *parts, summary = masker.card([*(_hunks(edit, masker) for edit in edits), summary])
     lines = []
@@ -150,7 +150,7 @@ def preview_of(edits: Sequence[Edit], summary: str, masker: Masker) -> tuple[str
     return "\n".join(map(visible, lines)), summary
 
 
-def _hunks(edit: Edit, masker: Masker) -> dict[str, str]:
+def _hunks(edit: FileEdit, masker: Masker) -> dict[str, str]:
     """With the path, by which masking tells code from data."""
     file = edit.file
     # The lines around a setting are none of the change's business, and may hold anything.

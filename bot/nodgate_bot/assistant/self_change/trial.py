@@ -14,7 +14,7 @@ from pathlib import Path, PurePosixPath
 
 from nodgate_bot.assistant.self_change import probe, staging
 from nodgate_bot.assistant.self_change.change import Stage, StageName, is_script
-from nodgate_bot.assistant.self_change.proposal import Edit
+from nodgate_bot.assistant.self_change.proposal import FileEdit
 from nodgate_bot.assistant.self_change.staging import remove
 from nodgate_bot.assistant.tools.extensions import Broken, load_skill, read_instructions, read_script
 from nodgate_bot.assistant.tools.sandbox import NoSandbox, Ran, Sandbox
@@ -102,7 +102,7 @@ class Trial:
         self._sandbox = Sandbox(self._workspace, config.assistant.sandbox)
         self._folder, self._without, self._with = folder, folder / "without", folder / "with"
 
-    async def run(self, edits: Sequence[Edit]) -> list[Stage]:
+    async def run(self, edits: Sequence[FileEdit]) -> list[Stage]:
         """Ends at the first stage that fails. A stage with nothing to try is left out."""
         edits = [edit for edit in edits if not edit.file.is_config]
         paths = [edit.file.path for edit in edits]
@@ -114,7 +114,7 @@ class Trial:
         finally:
             remove(self._folder)
 
-    def _inspect(self, edits: Sequence[Edit]) -> list[str]:
+    def _inspect(self, edits: Sequence[FileEdit]) -> list[str]:
         remove(self._folder)
         self._without.mkdir(parents=True)
         root = self._workspace.project_root

@@ -19,7 +19,7 @@ from nodgate.model.scene import SceneKind, Sender, Trust
 from nodgate.policy import Ruling
 from nodgate.store import StoreUnavailable, calls
 from nodgate.verdict import Reason, Verdict, edit_note
-from nodgate_bot.assistant.thinking.budget import Budget
+from nodgate_bot.assistant.thinking.budget import TurnBudget
 from nodgate_bot.assistant.thinking.checkpoint import Checkpoint, Slot, ToolOutcome, patiently
 from nodgate_bot.assistant.thinking.transcript import RESULT_START, encodable, identity, masked_part
 from nodgate_bot.assistant.turn import (
@@ -60,7 +60,7 @@ class Acting:
     has_console: bool
     turn: Turn
     checkpoint: Checkpoint
-    budget: Budget
+    budget: TurnBudget
     # From a tool's name and the model's arguments to those that may leave the host.
     outgoing: Callable[[str, Mapping[str, Any]], Mapping[str, Any]]
 

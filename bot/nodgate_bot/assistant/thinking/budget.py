@@ -14,7 +14,7 @@ from nodgate.model.scene import SceneKind, Trust
 from nodgate.settings import DAY_MS
 from nodgate.store import StoreUnavailable
 from nodgate.store.records import Memos
-from nodgate_bot.assistant.thinking.checkpoint import Standing, ToolOutcome, patiently
+from nodgate_bot.assistant.thinking.checkpoint import ToolOutcome, TurnSoFar, patiently
 from nodgate_bot.assistant.thinking.transcript import identity
 from nodgate_bot.assistant.turn import Ended, Ending, Turn
 from nodgate_bot.config.assistant import ThinkingSettings, UsageQuota
@@ -28,10 +28,10 @@ _STRANGERS = "tokens:strangers"
 _LARGE_REQUEST_TOKENS = 12_500
 
 
-class Budget:
+class TurnBudget:
     """One for a turn and its sub-agents. Each method may raise Ended."""
 
-    def __init__(self, settings: ThinkingSettings, turn: Turn, standing: Standing) -> None:
+    def __init__(self, settings: ThinkingSettings, turn: Turn, standing: TurnSoFar) -> None:
         self._settings, self._rules, self._turn, self._standing = settings, settings.tool_budget, turn, standing
         self._now = asyncio.get_running_loop().time
         self._deadline, self._counted_until = asyncio.timeout(None), self._now()

@@ -26,7 +26,7 @@ _ON_THE_TURN = ("tainted", "has_acted", "skill", "files_read", "files_created")
 
 
 @dataclass(slots=True)
-class Standing:
+class TurnSoFar:
     """What a turn has spent and met with, its sub-agents included."""
 
     iterations: int = 0
@@ -72,7 +72,7 @@ class ToolOutcome:
 
 @dataclass(frozen=True, slots=True)
 class _State:
-    standing: Standing
+    standing: TurnSoFar
     tainted: bool
     has_acted: bool
     skill: str | None
@@ -110,7 +110,7 @@ class Checkpoint:
         self._turn = turn
         self._key = turn_key(turn)
         self._notes: dict[str, str] = {}
-        self.standing = Standing()
+        self.standing = TurnSoFar()
 
     async def load(self) -> None:
         self._notes = await patiently(lambda: self._store.notes(self._key))

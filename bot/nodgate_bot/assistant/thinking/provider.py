@@ -12,8 +12,8 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from nodgate.masking import Masker
 from nodgate.tasks import Tasks
 from nodgate_bot.assistant.thinking.budget import Quota
-from nodgate_bot.assistant.thinking.checkpoint import Standing
-from nodgate_bot.assistant.thinking.traces import Origin, Purpose, Traces, ending_for, tokens_sent, usage_of
+from nodgate_bot.assistant.thinking.checkpoint import TurnSoFar
+from nodgate_bot.assistant.thinking.traces import Purpose, Traces, TraceSource, ending_for, tokens_sent, usage_of
 from nodgate_bot.assistant.thinking.transcript import with_encodable_parts
 from nodgate_bot.assistant.turn import Ended, Turn
 from nodgate_bot.service.model_requests import Watcher, require_content, response_to
@@ -30,7 +30,7 @@ class Provider:
     model: Model
     silence_seconds: float
     turn: Turn
-    standing: Standing
+    standing: TurnSoFar
     quota: Quota
     traces: Traces
     masker: Masker
@@ -45,7 +45,7 @@ class Provider:
     ) -> ModelResponse:
         """A response that has text or calls. Raises Ended."""
         async with self.quota.request(lambda: _estimate(messages, parameters)) as cost:
-            origin = Origin(purpose, self.turn.scene.key, self.turn.id, self.model.model_name)
+            origin = TraceSource(purpose, self.turn.scene.key, self.turn.id, self.model.model_name)
             watcher = self.traces.watcher(origin, messages, parameters, self.background)
             try:
                 response = with_encodable_parts(await self._with_one_retry(messages, parameters, on_text, watcher))

@@ -17,7 +17,7 @@ from nodgate.store import Store, StoreUnavailable, persistently
 from nodgate.store.controls import INSTANCE, Switch
 from nodgate.tasks import Tasks
 from nodgate_bot.assistant.thinking.acting import NOT_RUN, UNKNOWN, Acting, close_open_calls
-from nodgate_bot.assistant.thinking.budget import Budget, Quota, Strangers
+from nodgate_bot.assistant.thinking.budget import Quota, Strangers, TurnBudget
 from nodgate_bot.assistant.thinking.checkpoint import Checkpoint, patiently
 from nodgate_bot.assistant.thinking.history import Context, History, Window, empty_window
 from nodgate_bot.assistant.thinking.loop import Deltas, Loop
@@ -171,7 +171,7 @@ class TurnRun:
             stays_here = tool == CHANGE_DRAFT or KINDS.get(tool) in _LOCAL_KINDS
             return arguments if stays_here else resources.outbound.arguments(arguments, prompt)
 
-        provider, budget = self._provider(), Budget(settings, turn, checkpoint.standing)
+        provider, budget = self._provider(), TurnBudget(settings, turn, checkpoint.standing)
         acting = Acting(
             self._gate, bool(resources.channel.roster.consoles), turn, checkpoint, budget, outgoing_arguments
         )

@@ -59,7 +59,7 @@ _DELAY_SECONDS = 0.02
 _ROLES = {SystemPromptPart: "system", ToolReturnPart: "result"}
 
 
-class Origin(NamedTuple):
+class TraceSource(NamedTuple):
     purpose: Purpose
     scene: str
     turn_id: str
@@ -135,7 +135,11 @@ class Traces:
         self.kept_days = self._limits.retention_days
 
     def watcher(
-        self, origin: Origin, messages: Sequence[ModelMessage], parameters: ModelRequestParameters, background: Tasks
+        self,
+        origin: TraceSource,
+        messages: Sequence[ModelMessage],
+        parameters: ModelRequestParameters,
+        background: Tasks,
     ) -> Watcher:
         """Traces each attempt at this request."""
         sent = list(messages)
@@ -153,13 +157,13 @@ class Traces:
 
     def follow(self, reviewer: ModelReviewer, background: Tasks) -> None:
         def watcher_for(question: Question, messages: Sequence[ModelMessage]) -> Watcher:
-            origin = Origin("review", question.scene.key, question.turn_id or "", reviewer.model.model_name)
+            origin = TraceSource("review", question.scene.key, question.turn_id or "", reviewer.model.model_name)
             return self.watcher(origin, messages, ModelRequestParameters(), background)
 
         reviewer.watcher_for = watcher_for
 
     def _statistics(
-        self, origin: Origin, sent: Sequence[ModelMessage], parameters: ModelRequestParameters, attempt: Attempt
+        self, origin: TraceSource, sent: Sequence[ModelMessage], parameters: ModelRequestParameters, attempt: Attempt
     ) -> Statistics:
         began, response, error = attempt
         usage = usage_of(sent, parameters, with_encodable_parts(response)) if response else RequestUsage()

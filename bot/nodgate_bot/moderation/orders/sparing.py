@@ -35,12 +35,12 @@ async def spared(
     scene = roster.served(Scene(platform, SceneKind.GROUP, group.parent_id or group.chat_id, server_id=server_id))
     if not (scene and (team := roster.moderators_of(scene))):
         return found
-    for ground in team.grounds:
-        if ground.role_id and ground.platform == platform:
+    for qualification in team.qualifications:
+        if qualification.role_id and qualification.platform == platform:
             # A role in a server that the bot has left makes nobody a moderator.
             with contextlib.suppress(Refused):
-                found |= await controls.holders_among(ground.group_id, ground.role_id, others)
-        elif ground.role_id:
+                found |= await controls.holders_among(qualification.group_id, qualification.role_id, others)
+        elif qualification.role_id:
             named = [each for each in others if roster.name_of(Account(platform, each))]
             found |= {each for each in named if await channel.authority.moderates(scene, Sender(each))}
     return found

@@ -13,7 +13,7 @@ from nodgate_bot.config.editing import edited
 from nodgate_bot.config.loading import environment_variables
 from nodgate_bot.errors import OperatorError
 from nodgate_bot.service.control import ask_service
-from nodgate_bot.service.redis_binary import find_server
+from nodgate_bot.service.redis.binary import find_server
 from nodgate_bot.service.state_folder import is_held, new_token
 from nodgate_bot.setup.answers import write_together
 from nodgate_bot.setup.checks import service_url

@@ -11,7 +11,7 @@ from mcp_types import jsonrpc_message_adapter
 from pydantic import ValidationError
 
 from nodgate.integrations.mcp import messages
-from nodgate.integrations.mcp.http_session import Heard, Session, WatchedClient
+from nodgate.integrations.mcp.http_session import ServerMessage, Session, WatchedClient
 from nodgate.integrations.mcp.messages import HeldBack, Message, RequestId, ServerGone, as_id, member
 
 log = logging.getLogger("nodgate")
@@ -136,7 +136,7 @@ class HttpServer:
             session.send(message)
             self._close_if_spent(session)
 
-    def _hear(self, session: Session, heard: Heard) -> None:
+    def _hear(self, session: Session, heard: ServerMessage) -> None:
         message = heard.message
         if "method" in message:
             return self._tell(_renumbered(message, session.number))

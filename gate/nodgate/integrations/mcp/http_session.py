@@ -20,7 +20,7 @@ _CONNECT_SECONDS = 10.0
 _RELISTEN_SECONDS = 2.0
 
 
-class Heard(NamedTuple):
+class ServerMessage(NamedTuple):
     message: Message
     # The request was turned away, since the server does not know the session.
     is_expired: bool = False
@@ -30,7 +30,7 @@ class Session:
     """A network error fails only the request that met it. Nothing is ever sent twice from here."""
 
     def __init__(
-        self, http: "WatchedClient", url: str, on_heard: Callable[["Session", Heard], None], number: int
+        self, http: "WatchedClient", url: str, on_heard: Callable[["Session", ServerMessage], None], number: int
     ) -> None:
         self._http, self._url, self._on_heard = http, url, on_heard
         self.number = number
@@ -81,12 +81,12 @@ class Session:
                 self._take(self._read(item))
         raise ConnectionError
 
-    def _read(self, item: SessionMessage) -> Heard:
+    def _read(self, item: SessionMessage) -> ServerMessage:
         message = item.message.model_dump(mode="json", by_alias=True, exclude_unset=True)
         kind, cause = (getattr(item.metadata, name, None) for name in ("error_type", "cause"))
         if kind is SessionNotFoundError:
             self.is_expired = True
-            return Heard(message, is_expired=True)
+            return ServerMessage(message, is_expired=True)
         if kind is ConnectionClosedError:
             self.answered_at = 0.0
             # Never the error's own text, which can quote a header.
@@ -95,11 +95,11 @@ class Session:
                 if isinstance(cause, Unsent)
                 else f"The connection to the MCP server broke. {messages.MAY_HAVE_ACTED}"
             )
-            return Heard(messages.error_reply(message["id"], messages.SERVER_GONE, told))
+            return ServerMessage(messages.error_reply(message["id"], messages.SERVER_GONE, told))
         self.answered_at = time.monotonic()
-        return Heard(message)
+        return ServerMessage(message)
 
-    def _take(self, heard: Heard) -> None:
+    def _take(self, heard: ServerMessage) -> None:
         message = heard.message
         reply_id = None if "method" in message else as_id(message.get("id"))
         version = member(message, "result", "protocolVersion")

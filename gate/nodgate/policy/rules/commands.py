@@ -109,7 +109,7 @@ def head_of(run: Invocation) -> tuple[str, str | None]:
     return run.program[:256], run.operands[0] if is_plain else None
 
 
-class Piece(NamedTuple):
+class CallPart(NamedTuple):
     """One program that a shell call starts, or a redirection, or else the whole of a call."""
 
     # What an allow-list would have to name, in any one of these spellings.
@@ -121,27 +121,27 @@ class Piece(NamedTuple):
     is_carrier: bool = False
 
 
-WHOLE_CALL = Piece()
+WHOLE_CALL = CallPart()
 
 
-def pieces(reading: Reading) -> Iterator[Piece]:
+def pieces(reading: Reading) -> Iterator[CallPart]:
     """What a carrier carries comes before it."""
     has_run: set[int] = set()
     for run, within, is_wrapper in reading.invocations:
         has_run.update(() if is_wrapper else map(id, within))
-        yield Piece((within[-1].text,), (run, *_also_started(run)), within, is_wrapper)
+        yield CallPart((within[-1].text,), (run, *_also_started(run)), within, is_wrapper)
     for command in reading.commands:
         if command.text and id(command) not in has_run:
-            yield Piece((command.text,), (), (command,))
+            yield CallPart((command.text,), (), (command,))
     for part in sorted(reading.parts - {(command.text,) for command in reading.commands}):
-        yield Piece(part, is_carrier=True)
+        yield CallPart(part, is_carrier=True)
 
 
-def pieces_in_scripts(reading: Reading) -> Iterator[Piece]:
+def pieces_in_scripts(reading: Reading) -> Iterator[CallPart]:
     """Of the scripts and tasks that it starts."""
     for command in reading.scripts.commands if reading.scripts else ():
         for run, within, is_wrapper in command.invocations:
-            yield Piece((within[-1].text,), (run, *_also_started(run)), within, is_wrapper)
+            yield CallPart((within[-1].text,), (run, *_also_started(run)), within, is_wrapper)
 
 
 def _also_started(run: Invocation) -> Iterator[Invocation]:

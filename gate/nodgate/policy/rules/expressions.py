@@ -176,7 +176,7 @@ class Expression:
         return CannotTell(f"{self._all_named()} must be a number that is not negative.")
 
 
-class Screen(Expression):
+class AnyCondition(Expression):
     """Several conditions as one. In CEL, `a || b` is false only if each is false and neither fails."""
 
     def __init__(self, conditions: list[Expression]) -> None:
@@ -198,12 +198,12 @@ class Screen(Expression):
 
 
 @functools.lru_cache(1024)
-def screen(*conditions: Expression | None) -> Screen | None:
+def screen(*conditions: Expression | None) -> AnyCondition | None:
     """None if it would save little, or a rule has no condition, or together they pass a limit of the library's."""
     if len(conditions) < 4 or None in conditions:
         return None
     try:
-        return Screen([each for each in conditions if each])
+        return AnyCondition([each for each in conditions if each])
     except ValueError:
         return None
 

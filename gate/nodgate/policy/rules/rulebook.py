@@ -16,19 +16,19 @@ from nodgate.policy.profiles import is_named
 from nodgate.policy.reading import Reading
 from nodgate.policy.rules.commands import (
     WHOLE_CALL,
+    CallPart,
     CommandPattern,
     Match,
-    Piece,
     as_script,
     head_of,
     pieces,
     pieces_in_scripts,
 )
 from nodgate.policy.rules.expressions import (
+    AnyCondition,
     CannotTell,
     Circumstances,
     Masked,
-    Screen,
     Shared,
     amount,
     condition,
@@ -114,7 +114,7 @@ class Candidates:
         self.for_heads = lru_cache(maxsize=1024)(self._for_heads)
 
     @cached_property
-    def blocks(self) -> list[tuple[Screen | None, tuple[CompiledRule, ...]]]:
+    def blocks(self) -> list[tuple[AnyCondition | None, tuple[CompiledRule, ...]]]:
         """In order, each with what can rule out all of its rules in one step."""
         blocks = (self.rules[start : start + _SCREENED] for start in range(0, len(self.rules), _SCREENED))
         return [(screen(*(rule.when for rule in block)), block) for block in blocks]
@@ -171,7 +171,7 @@ class Matching:
         demand = self._together((budgeted or matched)[0], budgeted, found)
         return demand._replace(debits=tuple(map(self._debit, budgeted)), uncovered=uncovered)
 
-    def _found(self, candidates: Candidates) -> list[tuple[Piece, CompiledRule | None]]:
+    def _found(self, candidates: Candidates) -> list[tuple[CallPart, CompiledRule | None]]:
         rules = candidates.rules
         if self._shell is None:
             for together, block in candidates.blocks:
@@ -184,7 +184,7 @@ class Matching:
         findings = self._shell.findings
         if grounds.TOO_BIG.ground.id in findings and (rule := next((each for each in rules if each.patterns), None)):
             raise Unchecked(rule, _TOO_BIG)
-        found: list[tuple[Piece, CompiledRule | None]] = []
+        found: list[tuple[CallPart, CompiledRule | None]] = []
         is_held = False
         for piece in pieces(self._shell):
             rule = self._first(candidates.for_heads(*map(head_of, piece.runs)), piece)
@@ -203,7 +203,7 @@ class Matching:
                 found.append((piece._replace(spellings=("",)), rule))
         return found
 
-    def _first(self, rules: Sequence[CompiledRule], piece: Piece) -> CompiledRule | None:
+    def _first(self, rules: Sequence[CompiledRule], piece: CallPart) -> CompiledRule | None:
         for rule in rules:
             match = Match.YES
             if rule.allows:
@@ -219,7 +219,7 @@ class Matching:
                 return rule
         return None
 
-    def _best(self, patterns: list[CommandPattern], piece: Piece) -> Match:
+    def _best(self, patterns: list[CommandPattern], piece: CallPart) -> Match:
         matches = [each.match(run) for each in patterns for run in piece.runs]
         if Match.YES not in matches and self._given.is_recorded:
             masked = (each.match(run, self._given.hides) for each in patterns for run in piece.runs)
@@ -227,7 +227,7 @@ class Matching:
                 raise Masked
         return max(matches, default=Match.NO)
 
-    def _in_doubt(self, rule: CompiledRule, later: Sequence[CompiledRule], piece: Piece) -> CompiledRule:
+    def _in_doubt(self, rule: CompiledRule, later: Sequence[CompiledRule], piece: CallPart) -> CompiledRule:
         """The rule holds, unless what the command turns out to be might need something else."""
         other = self._first(later, piece)
         asks_more = other and not other.allows and _terms(other) != _terms(rule)
@@ -235,7 +235,7 @@ class Matching:
             raise Unchecked(rule, _COMPUTED)
         return rule
 
-    def _may_allow(self, rule: CompiledRule, piece: Piece) -> bool:
+    def _may_allow(self, rule: CompiledRule, piece: CallPart) -> bool:
         """An allow that could not cover the call is passed over, so that it shields it from no later rule."""
         call = self._given.call
         if "labels" in rule.reads or (call.claimed and not _CLAIMABLE.isdisjoint(rule.reads)):
@@ -269,7 +269,7 @@ class Matching:
             raise Unchecked(rule, str(error)) from None
 
     def _together(
-        self, first: CompiledRule, rules: list[CompiledRule], found: list[tuple[Piece, CompiledRule | None]]
+        self, first: CompiledRule, rules: list[CompiledRule], found: list[tuple[CallPart, CompiledRule | None]]
     ) -> Demand:
         written = [rule.written for rule in rules]
         # An `approve` that names no team names the default one. A plain `confirm` goes along with any.
@@ -280,7 +280,7 @@ class Matching:
         quorum = max((rule.quorum for rule in written), default=1)
         return Demand(first.action, first.written, next(iter(teams), None), quorum, min(timeouts, default=None))
 
-    def _has_other_danger(self, found: list[tuple[Piece, CompiledRule | None]]) -> bool:
+    def _has_other_danger(self, found: list[tuple[CallPart, CompiledRule | None]]) -> bool:
         """A dangerous command that no rule names is the default team's, and must not ride on another team's card."""
         if self._given.risk is not Risk.DANGEROUS or not (self._shell and self._level_of):
             return False

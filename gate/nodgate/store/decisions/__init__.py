@@ -16,12 +16,11 @@ from typing import Any, NamedTuple
 from nodgate import quick_json
 from nodgate.quick_json import present
 from nodgate.settings import DAY_MS
-from nodgate.store.audit import Audit
+from nodgate.store.audit import Audit, Event, Timeline
 from nodgate.store.decisions.matching import LOOK_UPS_A_STEP, Condition, Matcher
 from nodgate.store.decisions.runs import MOST_PLACES, Turns, read_pages, write_pages
 from nodgate.store.errors import StoreUnavailable
 from nodgate.store.scripts import Scripts
-from nodgate.store.timeline import Event, Timeline
 
 REQUESTED = "tool_approval_requested"
 _EVENTS_A_READ, _READS_A_BATCH, _BYTES_A_BATCH = 128, 8, 1_000_000

@@ -7,8 +7,8 @@ from pydantic_ai.messages import ToolCallPart
 from nodgate.model.scene import Scene, SceneKind, Sender, Trust
 from nodgate.settings import DAY_MS
 from nodgate.store.scripts import PREFIX
-from nodgate_bot.assistant.thinking.budget import Budget
-from nodgate_bot.assistant.thinking.checkpoint import Standing, ToolOutcome
+from nodgate_bot.assistant.thinking.budget import TurnBudget
+from nodgate_bot.assistant.thinking.checkpoint import ToolOutcome, TurnSoFar
 from nodgate_bot.assistant.turn import Ended, Ending, Line
 from nodgate_bot.config.assistant import ThinkingSettings
 from tests.bot.assistant.thinking.rig import KIM, SAM, at_home, cut_short, member, turn, unasked
@@ -34,8 +34,8 @@ async def pass_time(monkeypatch):
 
 async def spend(pass_time, asked, pattern, seconds=0, **settings):
     """The ending and the iterations begun, for a cycle of new calls (n), failures (f) and the same call (s or t)."""
-    standing = Standing()
-    budget = Budget(ThinkingSettings(**settings), asked, standing)
+    standing = TurnSoFar()
+    budget = TurnBudget(ThinkingSettings(**settings), asked, standing)
     try:
         async with budget.running():
             for number, kind in zip(range(100), itertools.cycle(pattern)):
@@ -83,7 +83,7 @@ async def test_an_unattended_turn_has_two_minutes_whatever_its_progress(pass_tim
 
 
 async def test_waiting_for_a_person_does_not_count(pass_time):
-    budget, reached = Budget(ThinkingSettings(), turn(), Standing()), []
+    budget, reached = TurnBudget(ThinkingSettings(), turn(), TurnSoFar()), []
 
     async def think():
         async with budget.running():

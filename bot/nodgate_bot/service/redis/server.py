@@ -17,8 +17,8 @@ from typing import Any, Self
 from urllib.parse import quote
 
 from nodgate.locations import LOSS_SIGN
-from nodgate_bot.service import redis_files
-from nodgate_bot.service.redis_binary import RedisUnavailable, find_server
+from nodgate_bot.service.redis import files
+from nodgate_bot.service.redis.binary import RedisUnavailable, find_server
 from nodgate_bot.service.state_folder import StateFolder
 
 log = logging.getLogger(__name__)
@@ -98,8 +98,8 @@ def disk_trouble(state_dir: Path) -> str | None:
         return None
     size = 0
     with suppress(OSError):
-        size = file.stat().st_size if (file := redis_files.newest_file(state_dir)) else 0
-    return redis_files.full_disk(state_dir) or redis_files.refused_write(state_dir, size)
+        size = file.stat().st_size if (file := files.newest_file(state_dir)) else 0
+    return files.full_disk(state_dir) or files.refused_write(state_dir, size)
 
 
 class PrivateRedis:
@@ -120,7 +120,7 @@ class PrivateRedis:
         return _url(self.socket)
 
     def trouble(self) -> str | None:
-        return self._awaited_room or redis_files.full_disk(self.folder)
+        return self._awaited_room or files.full_disk(self.folder)
 
     def start(self) -> None:
         """Returns at once and needs no event loop, so that the caller can do other work while Redis boots."""
@@ -185,11 +185,11 @@ class PrivateRedis:
         self._link.unlink(missing_ok=True)
 
     def _spawn(self, server: str) -> None:
-        options = _OPTIONS | {"unixsocket": str(self.socket), "maxmemory": str(redis_files.max_memory())}
+        options = _OPTIONS | {"unixsocket": str(self.socket), "maxmemory": str(files.max_memory())}
         command = [server, *(word for name, value in options.items() for word in (f"--{name}", value))]
         try:
             # Redis would take zeros for the rest of a last value.
-            if (file := redis_files.newest_file(self.folder)) and not redis_files.ends_a_line(file):
+            if (file := files.newest_file(self.folder)) and not files.ends_a_line(file):
                 self._mend()
             with self._log_file.open("wb") as output:
                 self._process = spawn_tethered(
@@ -215,9 +215,9 @@ class PrivateRedis:
     def _mend(self) -> bool:
         """Returns whether that changed the file. The sign comes first, and outlives a crash or a repair by hand."""
         self._leave_sign()
-        if not (file := redis_files.newest_file(self.folder)) or not (size := file.stat().st_size):
+        if not (file := files.newest_file(self.folder)) or not (size := file.stat().st_size):
             return False
-        copy = redis_files.cut_torn_end(file)
+        copy = files.cut_torn_end(file)
         if cut := size - file.stat().st_size:
             kept = f"All but zeros is kept in {copy}." if copy else "They were all zeros."
             log.warning("The end of %s was torn, and %d bytes were cut off. %s", file, cut, kept)

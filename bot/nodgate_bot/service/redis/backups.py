@@ -30,7 +30,7 @@ from nodgate_bot.config.policy import judge_for
 from nodgate_bot.errors import OperatorError
 from nodgate_bot.service.channel import configured_channel
 from nodgate_bot.service.logs import configure_logs
-from nodgate_bot.service.private_redis import PrivateRedis, disk_trouble, is_answering, socket_url
+from nodgate_bot.service.redis.server import PrivateRedis, disk_trouble, is_answering, socket_url
 from nodgate_bot.service.state_folder import DATA, StateFolder, is_another_users
 
 _RESTORER = Actor("terminal", "nodgate restore", Via.TERMINAL)
