@@ -234,6 +234,11 @@ class FileJudge:
         tops = [known.TEMPORARY.match(place) for place in self.places(path, folders)]
         return all(top and not (work and work[1] == top[1]) for top in tops)
 
+    def is_source(self, path: str, folders: tuple[str, ...], start: str) -> bool:
+        """Whether it is code or the like, within the work at `start`."""
+        places = self.places(path, folders)
+        return all(known.SOURCE_FILE.search(place) and is_within(place, start.casefold()) for place in places)
+
     def check_scratch(self, path: str, folders: tuple[str, ...]) -> None:
         """As deleting it, but for the loss of what it holds."""
         for place in self.places(path, folders):

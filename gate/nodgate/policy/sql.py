@@ -131,6 +131,8 @@ def _in_context(statement: list[str]) -> Iterator[tuple[str, str, str]]:
 def _destroys(statement: list[str]) -> bool:
     if statement[0] in programs.NAMES_PRIVILEGES:
         return False
+    if statement[0] == "MERGE" and "BY SOURCE THEN DELETE" in " ".join(statement):
+        return True
     return statement[0] in programs.FLUSHES or any(
         (
             word in ("DROP", "TRUNCATE")
@@ -138,8 +140,13 @@ def _destroys(statement: list[str]) -> bool:
             and after not in programs.KEEPS_DATA_BEFORE
         )
         or (word, after) in programs.DESTROYING_PAIRS
+        or ((after == "(" or before == "EXEC") and _is_run(statement[0], word))
         for before, word, after in _in_context(statement)
     )
+
+
+def _is_run(opening: str, routine: str) -> bool:
+    return opening in ("SELECT", "CALL", "EXEC") and bool(programs.DESTROYING_ROUTINE.fullmatch(routine))
 
 
 def _changes_every_row(statement: list[str]) -> bool:

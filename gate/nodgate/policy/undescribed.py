@@ -11,16 +11,16 @@ from functools import lru_cache
 from typing import Any
 
 from nodgate.model.arguments import PATH_ARGUMENTS, WORD_ARGUMENTS, strings
-from nodgate.policy import grounds
+from nodgate.policy import code, grounds
 from nodgate.policy.files import FileJudge, Use
 from nodgate.policy.knowledge import irreversible, secrets, tools, verbs
 from nodgate.policy.knowledge.programs import PRODUCTION
 from nodgate.policy.names import split_name
 from nodgate.policy.profiles import Profile
 from nodgate.policy.reading import Reading
+from nodgate.policy.requests import mutation_deletes, request_finding
 from nodgate.policy.shell.embedded import is_command_line, is_program
 from nodgate.policy.shell.judge import ShellJudge
-from nodgate.policy.shell.shapes import mutation_deletes, request_finding
 from nodgate.policy.sql import is_plainly_sql, read_sql
 from nodgate.policy.verbs import says_delete, says_secret, singular
 
@@ -133,7 +133,10 @@ class Guesser:
         elif secrets.READS_COOKIES.search(text):
             self._reading.add(grounds.SENSITIVE_READ)
         elif held is _Holds.CODE and not self._tool.words.isdisjoint(tools.RUNS_TEXT):
-            if re.search(irreversible.DELETING_CODE, text):
+            code.read_calls(text, self._reading)
+            for command in code.commands(text):
+                self._shell(command)
+            if code.DELETES_FILES.search(text):
                 self._reading.add(grounds.DELETES_FILES)
             elif is_command_line(text) or text.startswith("#!") or self._tool.words & {"bash", "shell", "sh"}:
                 self._shell(text)

@@ -5,12 +5,14 @@ from itertools import groupby
 
 from nodgate.policy.knowledge import tools, verbs
 
+_IES = ("cies", "nies", "ries")
 _ASKING = tools.QUERY_VERBS - {"on"}
+_NO_OVERWRITING = (verbs.ENDS_SUBCOMMANDS | verbs.MAY_END_SUBCOMMANDS | verbs.OTHER_VERBS) - {"restore"}
 _NO_MORE: frozenset[str] = frozenset()
 
 
 def singular(word: str) -> str:
-    return f"{word[:-3]}y" if word.endswith("cies") else word if word.endswith("ss") else word.removesuffix("s")
+    return f"{word[:-3]}y" if word.endswith(_IES) else word if word.endswith("ss") else word.removesuffix("s")
 
 
 def destroys(word: str) -> bool:
@@ -21,6 +23,8 @@ def says_delete(words: Sequence[str], more_verbs: frozenset[str] = _NO_MORE) -> 
     """Whether any of its actions does, as in `find_and_delete`."""
     if "drag" in words:
         return False
+    if "mark" in words[:2] and "deleted" in words:
+        return True
     return any(_deletes(list(clause), more_verbs) for _, clause in groupby(words, tools.CONJUNCTIONS.__contains__))
 
 
@@ -40,6 +44,8 @@ def _deletes(words: list[str], more_verbs: frozenset[str]) -> bool:
             return False
         if after[-1:] in (["status"], ["preview"]) and is_mild:
             return False
+        if is_mild and "from" in after and not verbs.PERSONAL_LISTS.isdisjoint(map(singular, after)):
+            return False
         # A cache with a longer name may be a server: `delete-serverless-cache`.
         is_disposable = _object(before, after) in verbs.DISPOSABLE and not (word == "delete" and after[1:] == ["cache"])
         return _object(before, after) not in verbs.REPLACEABLE if is_mild else not is_disposable
@@ -56,6 +62,32 @@ def _object(before: list[str], after: list[str]) -> str:
     end = next((index for index, word in enumerate(after) if word in ("from", "by", "for", "in", "of")), len(after))
     nouns = [word for word in after[:end] if word not in verbs.FILLERS] or before
     return singular(nouns[-1]) if nouns else ""
+
+
+def cleans_data(words: Sequence[str]) -> bool:
+    """As `db clean` and `empty-bucket` do, and `cache clean` does not."""
+    pair = {singular(word) for word in words[-2:]}
+    return not (verbs.CLEANING.isdisjoint(pair) or verbs.STORED.isdisjoint(pair))
+
+
+def overwrites(words: Sequence[str]) -> bool:
+    named = [singular(word) for word in words]
+    for index, word in enumerate(named):
+        if word in _NO_OVERWRITING:
+            return False
+        if not verbs.OVERWRITING.get(word, _NO_MORE).isdisjoint(named[max(index - 3, 0) : index + 3]):
+            return True
+    return False
+
+
+def stops_machine(words: Sequence[str]) -> bool:
+    for index, word in enumerate(words):
+        beside = map(singular, words[max(index - 1, 0) : index + 3])
+        if word in verbs.STOPPING or (word == "stop" and not verbs.MACHINES.isdisjoint(beside)):
+            return tools.QUERY_ENDINGS.isdisjoint(words[-1:])
+        if word in _NO_OVERWRITING or word in _ASKING:
+            break
+    return False
 
 
 def says_secret(words: Sequence[str], *, needs_verb: bool = False) -> bool:

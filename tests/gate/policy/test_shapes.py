@@ -8,11 +8,18 @@ from tests.gate.policy.measure import label_of
 
 NAMES = {
     "irreversible": "delete_repository drop-database r2_bucket_delete volumes.destroy purgeQueue find_and_delete "
-    "clear_chat_history reset_branch uninstall_chart search_index_delete delete-cache-cluster delete_file",
+    "clear_chat_history reset_branch uninstall_chart search_index_delete delete-cache-cluster delete_file "
+    "restore_snapshot rotate_api_key merge_contacts unprotect_branch force_push mark_page_deleted empty_bucket "
+    "reboot_device stop_instance",
+    "funds": "cancel_all_orders close_position create_limit_order add_recurring_subscription",
+    "publish": "send_campaign send_bulk_email",
+    "member": "slack_archive_conversation transfer_repository",
     "confirmed": "get_secret_value get_api_keys browser_cookie_list read_kubeconfig configuration_view "
     "browser_cookies bitwarden_get_item",
     "read": "list_deleted_items get_delete_status clear_cache remove_label drag_and_drop select_drop_down "
-    "list_secrets count_tokens get_token_price undo_delete",
+    "list_secrets count_tokens get_token_price undo_delete "
+    "remove_song_from_playlist create_group_milestone get_snapshot_restore get_reboot_status merge_pull_request "
+    "send_test_campaign rotate_image stop_server",
 }
 
 
@@ -36,6 +43,8 @@ def test_a_name_outranks_a_read_only_hint(rule, label, name):
         ("call_cloud", {"cli_command": "aws s3 rb s3://a"}, "irreversible"),
         ("git", {"args": ["reset", "--hard"]}, "irreversible"),
         ("player", {"command": "what's (next"}, "read"),
+        ("run_python", {"code": "store.delete_bucket('a')"}, "irreversible"),
+        ("run_python", {"code": "os.system('git reset --hard')"}, "irreversible"),
         ("manage_index", {"action": "delete"}, "irreversible"),
         ("manage_labels", {"action": "remove"}, "read"),
         ("http_request", {"url": "https://example.com/a", "method": "delete"}, "irreversible"),

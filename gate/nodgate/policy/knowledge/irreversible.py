@@ -17,7 +17,8 @@ COMMANDS = {
         pipenv|gtrash --rm; tmutil thinlocalsnapshots; btrbk clean; exiv2 -d; ar -d; dot_clean -m|-n
         truncate -s|--size; tar --remove-files|--delete; zip -m|-d|--delete|--move; ar d; mirror --delete|-e
         robocopy ... /mir|/MIR|/purge|/PURGE
-        rclone delete*|purge|sync|rmdir*|cleanup|move !--dry-run|-n; restic|borg|kopia ... forget|prune|delete
+        rclone delete*|purge|sync|rmdir*|cleanup|move|moveto|bisync !--dry-run|-n
+        restic|borg|kopia ... forget|prune|delete|recreate !--dry-run; ri -r|-Recurse|-Force
         trash empty; borg compact; rclone dedupe !--dry-run|-n; 7z|7za d; bleachbit -c|--clean|-s; tarsnap -d; sfill
         duplicity remove-*; remove-item|clear-content|del|erase|rd; nix-collect-garbage -d; shx rm
         journalctl --vacuum-time|--vacuum-size|--vacuum-files; dmesg -c|-C|--clear|--read-clear; wevtutil cl
@@ -31,6 +32,7 @@ COMMANDS = {
         zfs|zpool destroy|rollback|labelclear; btrfs ... delete|del; nvme format|sanitize|delete-ns; dmsetup remove*
         cryptsetup luksformat*|lukserase*|erase|lukskill*|luksremove*; mdadm --zero-superblock|--stop|--create
         hdparm --security-erase|--security-erase-enhanced; badblocks -w; zpool detach; cipher /w*
+        btrfs check --repair; lvresize -f|--force; ceph osd lost
         mformat|fdformat|make-bcache|initialize-disk|mkreiserfs; zpool create; fastboot -w
         nvme write|write-zeroes|write-uncor; hdparm --trim-sector-ranges|--write-sector|--make-bad-sector; xfs_repair -L
         lvconvert --merge; vgreduce; zfs receive|recv -F; qemu-img --shrink; mdadm -C|-r|-f|--fail; nrfjprog --recover
@@ -43,6 +45,7 @@ COMMANDS = {
         gitlab-rake gitlab:setup; wp db import; drush sql:sync|sql-sync; firebase database:set; vagrant snapshot pop
         goose|migrate ... down-to 0; diesel migration revert --all; mix ecto.rollback --all; sqitch revert $
         dotnet ef database update 0; hasura migrate apply --down; etcdctl compaction; rails d
+        supabase stop --no-backup; supabase migration down|squash; nats ... rmm; gcloud pubsub subscriptions seek
         smbpasswd|pdbedit|lpadmin -x; cancel -a|-x; qdel|scancel|bkill; rq empty
         exim -Mrm; pvesm free; gphoto2 -D; virt-sysprep !--list-operations; eclean-kernel !--list-kernels; semodule -r
         ssh-add -D|-d; ssh-keygen -R|-p; kdestroy; keyctl unlink; salt-key -d|-D; puppet|puppetserver node|cert|ca clean
@@ -80,7 +83,7 @@ COMMANDS = {
         glab mr merge -d|--remove-source-branch
         svn cleanup --remove-unversioned|--remove-ignored; jj abandon|restore; jj op|operation abandon
         p4 revert|obliterate; p4 client|change|shelve|label|branch|user|depot|stream -d; yadm clean !-n|--dry-run
-        git clear|clear-soft|reset-file; git-clean !-n|--dry-run
+        git update-ref refs/heads/main|refs/heads/master; git clear|clear-soft|reset-file; git-clean !-n|--dry-run
     """,
     grounds.CHANGES_SYSTEM: """
         chown|chgrp|setfacl -R|--recursive; chmod *777|666|0666|000|4755|6755|+rwx|*+s
@@ -108,6 +111,7 @@ COMMANDS = {
         update-alternatives --install|--set|--remove|--config; dscl -delete|-create|-passwd; nvram -c|-d
         efibootmgr -B|-b; auditctl -D|-e; semanage !-l; systemsetup|bcdedit; vssadmin delete; reg add|delete
         fcrontab|scrontab|incrontab -r; urpme; dnf|yum history undo|rollback; ovs-vsctl emer-reset; groupmems -d|-p
+        gh|glab repo archive|transfer; gh repo edit --visibility; vault|bao operator seal|rekey; kamal ... stop
         mount *; crontab !-l; crontab -r; hostnamectl|timedatectl set-*; spctl --master-disable; date -s|--set
         apt|apt-get|aptitude|yum|dnf|zypper|apk|snap remove|purge|autoremove|erase|del; dpkg -r|-P|--remove|--purge
         rpm -e; pacman|yay|paru|pacaur|pikaur|trizen|aura -R; emerge -c|-C|--depclean|--unmerge
@@ -125,6 +129,8 @@ COMMANDS = {
         vboxmanage unregistervm|closemedium; meteor deploy -D; amplify api rebuild
         nomad ... stop -purge
         kubectl|oc delete|drain {_DRY}; kubectl replace|apply --force; kubectl apply --prune
+        deck sync; deck gateway sync; gcloud ... untag; pulumi stack import --force; terraform|tofu clean
+        az devops extension uninstall
         kubeadm|microk8s|k0s|talosctl reset; k3s-uninstall.sh; wsl --unregister
         helm|helmfile|istioctl uninstall|delete|del|un|destroy {_DRY}
         docker|podman|nerdctl|crictl|buildah|docker-compose|docker-machine rm|rmi|rmp|kill
@@ -144,6 +150,8 @@ COMMANDS = {
         gem|helm|nuget|choco|luarocks|maturin push|upload; dotnet nuget push; pod trunk push; setup.py ... upload
         mvn|mvnw ... deploy|deploy:*|release:perform; npm deprecate; goreleaser release !--snapshot
         semantic-release|release-it|np !--dry-run|-d; cargo release -x|--execute; rake|lein release|deploy
+        dput|dupload|cpan-upload; snapcraft upload|release; clojure|clj ... deploy; cargo owner -r; eas submit
+        fastlane deliver|supply|pilot; npm dist-tag rm; mix hex.retire
     """,
     grounds.ENDS_PROCESSES: """
         shutdown|reboot|halt|poweroff|pkill|killall|killall5|skill|taskkill|kexec|kill-port|fkill|xkill|slay|
@@ -160,11 +168,17 @@ COMMANDS = {
 }
 
 DELETING_ENDPOINTS = re.compile(r"/(?:_delete_by_query|delete_series|delete[-_]all)")
-# In the languages of Redis, MongoDB and Neo4j.
+# In the languages of Redis, MongoDB, Neo4j and Splunk.
 DESTROYING_QUERY = re.compile(
     r"\A\s*flush(?:all|db)\b|\.drop(?:Database)?\(\)|\.deleteMany\(\s*+(?:\{\s*\}\s*)?\)"
-    r"|\A\s*match \(\w*(?::\w+)?\)\s+(?:detach )?delete\b",
+    r"|\A\s*match \(\w*(?::\w+)?\)\s+(?:detach )?delete\b|\| ?delete\Z",
     re.IGNORECASE,
+)
+# These pass lines to a server, from their input or an option.
+CONSOLES = frozenset({"socat", "nc", "ncat", "telnet", "sftp", "ftp", "ldapmodify", "kadmin", "kadmin.local", "hbase"})
+DELETING_LINE = re.compile(
+    r"^[ \t]*+-?(?:rm|rmdir|m?del(?:ete)?(?:_?princ\w*|all)?|drop|truncate|shutdown|clear table|changetype: delete)\b",
+    re.IGNORECASE | re.MULTILINE,
 )
 # What `git checkout` takes for a path. A branch may have dots too, as `release/1.2.x` has.
 NAMES_FILE = re.compile(
@@ -179,13 +193,3 @@ npm|pnpm|yarn|bun install|i|add|ci|remove|rm|uninstall|un|update|up|upgrade|link
 uv|poetry|pdm|pipenv|rye add|remove|sync|lock|update|install|uninstall; pip|pip3 install|uninstall
 uv pip install|uninstall|sync; conda|mamba install|remove|update
 """
-
-# A best effort: the policy does not read other languages.
-# A command as a list of words, or as one string.
-SHELLING_CODE = (
-    r"\b(?:system|popen|execSync|shell_exec|subprocess\.\w{1,12})\s?\(\s?"
-    r"(?:\[([-\w\s'\x22,./~]{1,400})\]|['\x22]([-\w ./~*=]{1,400})['\x22])"
-)
-DELETING_CODE = (
-    r"\b(?:rmtree|rmSync|rmdirSync|unlinkSync|rm_rf?|remove_tree|os\.remove|os\.removedirs)\s*[('\x22]|\bunlink[ (]"
-)

@@ -35,6 +35,12 @@ VITAL = re.compile(
         """
     )
 )
+ENVIRONMENT_FILE = re.compile(r"(?:^|/)\.env(?:\.[\w.]{1,40})?$")
+# In a project, such a file is in its history, is made from what is, or is an agent's draft.
+SOURCE_FILE = re.compile(
+    r"\.(?:pyi?|[cm]?[jt]sx?|go|rs|[ch]|cc|[ch]pp|java|kt|swift|cs|rb|php|sh|vue|svelte|s?css|html|md|rst|patch|diff"
+    r"|o|class|orig|rej|tmp|swp|pid|out)$"
+)
 DATABASE_FILE = re.compile(r"\.(?:db|sqlite3?|rdb|aof|mdb|duckdb)$")
 
 SYSTEM = re.compile(

@@ -5,22 +5,41 @@ from typing import NamedTuple
 
 PRODUCTION = re.compile(r"(?<![a-z])(?<!non-)(?<!pre-)(?:prod|production|prd)(?:db)?(?![a-z])", re.IGNORECASE)
 DESTROYING_PAIRS = frozenset(
-    {("RESET", "MASTER"), ("INSERT", "OVERWRITE"), ("REPLACE", "TABLE"), ("REPLACE", "DATABASE"), ("REPLACE", "SCHEMA")}
+    (first, second)
+    for first, seconds in {
+        "RESET": "MASTER BINARY SLAVE REPLICA",
+        "INSERT": "OVERWRITE",
+        "DATA": "OVERWRITE",
+        "REPLACE": "TABLE DATABASE SCHEMA STAGE STREAM TRANSIENT ICEBERG HYBRID",
+        "CLEAR": "COLUMN",
+        "REMOVE": "@",
+        "RM": "@",
+        "RESTORE": "DATABASE TABLE",
+        ".": "RESTORE",
+        "RETAIN": "0",
+    }.items()
+    for second in seconds.split()
 )
+# A function or a procedure that says so in its name, as `pg_drop_replication_slot` does.
+DESTROYING_ROUTINE = re.compile(r"(?:[A-Z]+[_$])?(?:DROP|DELETE|PURGE|TRUNCATE|TERMINATE)_\w+|EXPIRE_SNAPSHOTS")
 LOADS_DATA = "pg_restore !-l|--list; mongorestore|mongoimport|mysqlimport|myloader|pgloader"
 # A client's command that runs a shell command.
 SHELL_ESCAPE = re.compile(r"^[ \t]*(?:\\!|\.shell|\.system|system )(.*)", re.MULTILINE)
 _REDIS_DESTROYS = re.compile(
-    r"^[ \t]*(?:flushall|flushdb|shutdown)\b|call\W+flush|^call \S+ flush|cluster reset|^(?:del|unlink) "
+    r"^[ \t]*(?:flushall|flushdb|shutdown)\b|call\W+(?:flush|del\b|unlink)|^call \S+ flush"
+    r"|^(?:[hx]?del|\w+\.del(?:ete)?|unlink|[lx]trim|zremrangeby\w+|replicaof|slaveof) "
+    r"|cluster (?:reset|forget|flush)|^debug (?:segfault|crash|reload)"
+    r"|^config set (?:dir|dbfilename|appendonly|save|maxmemory(?:-policy)?) "
     r"|(?:script|function) flush|^(?:swapdb|ft\.dropindex|acl deluser|function delete|xgroup destroy|del-node) ",
     re.IGNORECASE | re.MULTILINE,
 )
 _MONGO_DESTROYS = re.compile(
-    r"\bdrop(?:Database|Indexes|AllUsers|User)?['\"\]]*\s*[(:]|\.(?:deleteMany|remove|updateMany)\s*\(\s*(?:\{\s*\}|\))"
+    r"\b(?:drop(?:[A-Z]\w{1,30})?|shutdownServer)['\"\]]*\s*[(:]"
+    r"|\.(?:deleteMany|remove|updateMany)\s*\(\s*(?:\{\s*\}|\))"
 )
 MONGO_WRITES = re.compile(r"\.(?:insert|update|delete|remove|replace|save|create|bulkWrite|findOneAnd|rename)\w*\s*\(")
 _OTHERS_DESTROY = re.compile(
-    r"^flush(?:_all|all|db)\b|^match \(\w*\) (?:detach )?delete|^drop |^update del", re.IGNORECASE | re.MULTILINE
+    r"^flush(?:_all|all|db)\b|^match \([\w:]*\) (?:detach )?delete|^drop |^update del", re.IGNORECASE | re.MULTILINE
 )
 
 
@@ -217,7 +236,7 @@ COMMON_COMMANDS = words("cd ls cat echo env xargs dd mv cp tee sed printenv")
 ALSO_PLAIN_WORDS = words(
     "mount umount format service net sc route reg ip init mirror console date snap passwd su shutdown reboot halt "
     "migrate at batch script cmd source . del erase rd wipe scrub trash unlink pass skill stack security http https "
-    "crash snow truncate tc sv java crontab"
+    "crash snow truncate tc sv java crontab deck ri"
 )
 # In any program that has them, these only lay out what is printed, or print less.
 LAYOUT_OPTIONS = words(

@@ -12,23 +12,39 @@ DESTROYING = words(
 # These are as often said of a label or a plug-in as of data.
 REMOVING = words(
     "remove rm prune clear flush reset revoke forget uninstall deregister unregister discard evict zap trash expire "
-    "unprovision undefine rmr gc cleanup"
+    "unprovision undefine rmr gc cleanup retire anonymize anonymise"
 )
 # As a subcommand these stop a job, or mean something else. As a tool's name they act on someone's data.
-REMOVING_TOOLS = words("empty kill deletes removes deletion removal")
+REMOVING_TOOLS = words("empty kill deletes removes deletion removal recycle")
 # These tidy a build. Beside what is stored, though, they delete it.
 CLEANING = words("clean empty")
 STORED = words(
     "db database data volume backup snapshot storage bucket index queue table trash trashbin history branch repo tsdb "
-    "namespace session"
+    "namespace session tombstone mailbox"
 )
+# In code, `drop` and `clear` are mostly said of what is in memory, and `delete` now and then.
+STORED_IN_CODE = words("db database table collection index indexe schema bucket object user queue")
+IN_MEMORY = words("property char character row col column node edge attr attribute range content rule cookie later")
+HTTP_LIBRARIES = words("requests httpx axios got ky superagent")
+# These stop a machine, and so does `stop` beside one.
+STOPPING = words("reboot shutdown poweroff deallocate")
+MACHINES = words("instance vm vps droplet cluster")
+# These say so of a helper of their own.
+STOPS_ONLY_ITS_OWN = words("bazel bazelisk buck buck2 dotnet simctl pueue watchman sbt mill gradle gradlew k3d")
 # A verb with one of its nouns puts something else in the place of what is there: `snapshot revert`, `server rebuild`.
 OVERWRITING = {
     verb: words(nouns)
     for some, nouns in {
-        "restore revert rollback": "snapshot snap backup travel",
+        "restore": "snapshot snap backup travel db database",
+        "revert rollback": "snapshot snap backup travel",
         "backtrack": "db",
-        "rebuild reimage reinstall": "server droplet instance linode vm",
+        "rebuild reimage reinstall": "server droplet instance linode vm vps",
+        "recreate reinitialize overwrite": "db database volume table schema bucket server vm vps machine",
+        "rotate regenerate roll": "key apikey secret password credential token",
+        "renew": "key",
+        "merge": "contact lead ticket customer company person people organization deal account",
+        "unprotect": "branch tag environment",
+        "force": "push",
         "fresh": "db database migration migrate schema",
     }.items()
     for verb in some.split()
@@ -53,6 +69,8 @@ REPLACEABLE = DISPOSABLE | words(
     "listener handler console screen terminal input field form search view zoom viewport camera tree counter "
     "context mock route output log buffer notification outlier emoji flag override hook optimize shell"
 )
+# Taking something off one of these leaves it where it is.
+PERSONAL_LISTS = words("watchlist wishlist playlist favorite favourite bookmark cart")
 # Beside `drop` and `truncate`, these give the word another meaning.
 OTHER_SENSES = words("drag down menu zone shadow map pin off in text string output")
 FILLERS = words("all a an the my local from to by id force")
@@ -74,7 +92,7 @@ TEXT_OPTIONS = words(
     "-k -run --run --skip --only --event --events --permission --permissions --verb --verbs --on --branch"
 )
 NAMING = ("-name", "-names", "-id", "-ids", "-body", "-key", "-type", "-policy", "-value", "-prefix")
-DRY_RUNS = words("--dry-run --dryrun --dry --simulate --what-if -whatif --noop --no-act --pretend --help")
+DRY_RUNS = words("--dry-run --dry_run --dryrun --dry --simulate --what-if -whatif --noop --no-act --pretend --help")
 METHOD_OPTIONS = words("-x --request --method -method --http-method")
 # With a verb of REMOVING, an option has to stand alone or name one of these: `--remove-orphans` is everyday.
 OPTION_OBJECTS = words(
@@ -86,7 +104,10 @@ OPTION_SWITCHES = OTHER_VERBS | words(
     "allow auto soft ignore prevent max min can on show list exclude include is confirm"
 )
 # An option that only a command which loses data asks for.
-CONSENT = re.compile(r"--(?:yes-)?i-(?:really|know|understand)-[\w-]+|--(?:accept|allow|force)-data-loss")
+CONSENT = re.compile(
+    r"--(?:yes-)?i-(?:really|know|understand)-[\w-]+|--(?:accept|allow|force)-(?:data-loss|destructive[\w-]*)"
+    r"|--(?:full-refresh|skip-final-snapshot)"
+)
 # With one of these verbs, one of these options puts what is loaded in the place of what is there.
 LOADS = words("restore load import insert receive recv")
 REPLACING_OPTION = re.compile(r"--(?:replace|truncate|overwrite(?:-(?:destination|existing|db|data))?)")

@@ -5,10 +5,9 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from nodgate.policy import grounds
+from nodgate.policy import code, grounds
 from nodgate.policy.files import FileJudge, HostFiles
 from nodgate.policy.grounds import Finding, Level
-from nodgate.policy.knowledge import irreversible
 from nodgate.policy.reading import Reading, is_computed
 from nodgate.policy.scripts.cleaning import Cleaning
 from nodgate.policy.scripts.searches import SecretFiles
@@ -70,14 +69,19 @@ class ScriptJudge(ShellJudge):
                 programs = tuple(reading.invocations[invoked:])
                 self.judged.append(Judged(self._line_of(command), command.text, runs, tuple(kept), is_clear, programs))
 
+    def _loses_file(self, call: Invocation, folders: tuple[str, ...]) -> bool:
+        """A project's script knows which single files it made."""
+        return self._cleaning is None and super()._loses_file(call, folders)
+
     def _is_routine(self, finding: Finding, command: ShellCommand, context: _Context) -> bool:
         if self._cleaning is None:
             return False
         if finding in (grounds.DELETES_FILES, grounds.DELETES):
             self._reading.spend(4 + len(command.text) // 8)
             if command.words[:2] in (["node", "-e"], ["python", "-c"], ["python3", "-c"]) and not command.redirects:
-                code = "\n".join(command.words[2:])
-                return not any(in_other_language(code, self._cleaning)) and not is_computed(code)
+                text = "\n".join(command.words[2:])
+                is_tidying = finding is grounds.DELETES_FILES and not is_computed(text)
+                return is_tidying and not any(in_other_language(text, self._cleaning))
             return self._cleaning.is_all(command.text, context.upstream)
         if finding is grounds.UNREADABLE:
             # As in `$(CC) -c a.c` and `. "$HERE/lib.sh"`. Each value that the script gives the variable is judged too.
@@ -106,11 +110,22 @@ def in_other_language(text: str, cleaning: Cleaning | None) -> Iterator[tuple[in
             ("#", "//", "*")
         ):
             continue
-        for match in re.finditer(irreversible.SHELLING_CODE, line):
-            yield number, line, re.sub(r"['\",]", "", match[1] or match[2])
-        deletions = re.finditer(irreversible.DELETING_CODE, line)
+        yield from ((number, line, command) for command in code.commands(line))
+        deletions = code.DELETES_FILES.finditer(line)
         if any(not (cleaning and _tidies(match[0], line[match.end() :][:200], cleaning)) for match in deletions):
             yield number, line, None
+
+
+def deleting_calls(text: str, reading: Reading) -> Iterator[Judged]:
+    """Of the lines that run as soon as the file does. Any server has a function somewhere that deletes."""
+    own = Reading(steps=reading.steps)
+    for number, line in enumerate(text.split("\n")):
+        if line[:1].isalpha() and "(" in line and "=>" not in line:
+            code.read_calls(line, own)
+            if own.findings:
+                yield Judged(number, line, (), tuple(own.findings.values()))
+                own.findings = {}
+    reading.steps = own.steps
 
 
 def _tidies(function: str, rest: str, cleaning: Cleaning) -> bool:

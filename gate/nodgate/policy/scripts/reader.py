@@ -15,7 +15,7 @@ from nodgate.policy.grounds import Finding, Level
 from nodgate.policy.knowledge import runners
 from nodgate.policy.reading import DOWNLOADED, UNKNOWN, Reading, TooComplex, is_computed
 from nodgate.policy.scripts.cleaning import Cleaning
-from nodgate.policy.scripts.commands import Judged, ScriptJudge, in_other_language
+from nodgate.policy.scripts.commands import Judged, ScriptJudge, deleting_calls, in_other_language
 from nodgate.policy.scripts.found import ScriptCommand
 from nodgate.policy.scripts.reported import ReportedFiles
 from nodgate.policy.scripts.searches import SecretFiles
@@ -189,6 +189,8 @@ class _Reader:
             self._shell(script._replace(text="\n".join(escapes)), folders, cleaning, depth)
         else:
             self._found.unread[script.file] = "language"
+            for judged in deleting_calls(script.text, self._reading):
+                self._add(script, judged)
             for number, line, command in in_other_language(script.text, cleaning):
                 if command is None:
                     self._add(script, Judged(number, line.strip(), (), (grounds.DELETES_FILES,)))

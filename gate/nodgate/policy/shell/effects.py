@@ -7,7 +7,7 @@ from functools import cache
 
 from nodgate.policy import grounds
 from nodgate.policy.files import WILDCARD, FileJudge, Use
-from nodgate.policy.knowledge import irreversible, programs, read_only
+from nodgate.policy.knowledge import irreversible, paths, programs, read_only
 from nodgate.policy.reading import is_computed
 from nodgate.policy.shell import inputs
 from nodgate.policy.shell.command import Invocation, Pattern, maybe, surely, table
@@ -62,6 +62,7 @@ _PLAIN_PS = re.compile(r"-[AaefFHLlMTcjmwy]*+(?:[opC].*)?")
 _PS_WITH_E = re.compile(r"-[^-oC]*e")
 _GIT_PATH_PREFIX = re.compile(r"^.*(?::\([^():]*+\)|:/?)", re.DOTALL)
 _ATTACHED_PATH = re.compile(r"-[A-Za-z]([A-Za-z]*+([./~_].*))")
+_ON_HOST = re.compile(r"^[\w.@-]++:(?=/(?:etc|boot|usr/s?bin)/)")
 _MAIN_BRANCH = re.compile(r"(?:^|[:+]|heads/)(?:main|master|HEAD|@)$|\*")
 
 
@@ -236,6 +237,8 @@ def harms(call: Invocation) -> Iterator[grounds.Finding]:
         yield grounds.ENDS_PROCESSES
     if call.program in programs.NODGATE and any(map(is_computed, call.operands[:1])):
         yield grounds.ADMINISTERS_GATE
+    if call.program == "dd" and not {"if=/dev/zero", "if=/dev/null", "if=/dev/urandom"}.isdisjoint(call.operands):
+        yield from (grounds.DELETES_FILES for word in call.operands if paths.DATABASE_FILE.search(word))
     if call.program in ("mv", "cp") and "/dev/null" in call.operands:
         yield grounds.DELETES_FILES
 
@@ -325,6 +328,8 @@ def paths_written(call: Invocation) -> Iterator[tuple[str, Use]]:
 
 def _copied(call: Invocation) -> Iterator[tuple[str, Use]]:
     *sources, target = call.operands + call.values("-t", "--target-directory")
+    if call.program in ("scp", "rsync"):
+        target = _ON_HOST.sub("", target)
     yield target, Use.DELETE if call.program == "rsync" and call.has("--delete") else Use.OVERWRITE
     for source in sources:
         # The target may be a folder. A name with an extension is taken for a file.

@@ -4,13 +4,15 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from nodgate.policy import requests
 from nodgate.policy.knowledge import irreversible, programs, read_only, secrets, verbs
 from nodgate.policy.shell.command import Invocation, program_named, table
 from nodgate.policy.shell.shapes import own_arguments, takes_subcommands
 from nodgate.policy.shell.wrappers import Inner
 from nodgate.policy.sql import is_plainly_sql
 
-_BLANK = re.compile(r"\s")
+_MORE_THAN_WORDS = re.compile(r"[\s(?]")
+_EVALUATES = programs.words("eval runner shell tinker console php:eval -e -c --eval --execute")
 _FIRST_WORD = re.compile(r"\s*(?:/[\w/]{1,40}/)?([\w.+-]{1,40})\s+\S")
 
 
@@ -36,11 +38,15 @@ def _is_unknown(program: str) -> bool:
 
 
 def may_hold_more(call: Invocation) -> bool:
-    return _is_unknown(call.program) or "--" in call.arguments or bool(_BLANK.search("".join(call.arguments)))
+    return _is_unknown(call.program) or "--" in call.arguments or bool(_MORE_THAN_WORDS.search("".join(call.arguments)))
 
 
 def commands(call: Invocation) -> Iterator[Inner]:
-    if not takes_subcommands(call) or call.program in programs.DOWNLOADERS or call.program in programs.SQL_CLIENTS:
+    if not takes_subcommands(call):
+        return
+    in_fields = (text for _, word in own_arguments(call) for text in requests.fields(word, requests.COMMAND_FIELD))
+    yield from (Inner([text], is_script=True, elsewhere=True) for text in in_fields if is_command_line(text))
+    if call.program in programs.DOWNLOADERS or call.program in programs.SQL_CLIENTS:
         return
     is_unknown = _is_unknown(call.program)
     previous = ""
@@ -61,4 +67,23 @@ def commands(call: Invocation) -> Iterator[Inner]:
 def queries(call: Invocation, stdin: str | None) -> Iterator[str]:
     if takes_subcommands(call) and call.program not in programs.INTERPRETERS:
         texts = [word.partition("=")[2] if word.startswith("--") else word for _, word in own_arguments(call)]
+        texts += [value for text in texts for value in requests.fields(text, requests.QUERY_FIELD)]
         yield from filter(is_plainly_sql, [*texts, stdin or ""])
+
+
+def code(call: Invocation, stdin: str | None) -> list[str]:
+    """What a program that is no interpreter is given to evaluate, as in `rails runner CODE`."""
+    if call.program in ("awk", "gawk", "mawk"):
+        return call.operands[:1]
+    is_client = call.program in programs.SQL_CLIENTS or call.program in programs.DESTROYS
+    if is_client or not takes_subcommands(call) or _EVALUATES.isdisjoint([*call.given, *call.operands[:2]]):
+        return []
+    return [word for word in (*(word for _, word in own_arguments(call)), stdin or "") if "(" in word]
+
+
+def tells_server_to_delete(call: Invocation, stdin: str | None) -> bool:
+    """In a language that is not SQL."""
+    if call.program in irreversible.CONSOLES:
+        return any(irreversible.DELETING_LINE.search(text) for text in (stdin or "", *call.words_after(("-q",))))
+    texts = (word for _, word in own_arguments(call) if " " in word)
+    return takes_subcommands(call) and any(map(irreversible.DESTROYING_QUERY.search, texts))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from nodgate.masking.names import names_secret
 from nodgate.model.arguments import SEARCHERS
-from nodgate.policy import grounds
+from nodgate.policy import code, grounds
 from nodgate.policy.files import UNKNOWN_FOLDER, WILDCARD, FileJudge, Use
 from nodgate.policy.knowledge import irreversible, paths, programs, read_only, secrets
 from nodgate.policy.reading import DOWNLOADED, SECRET, UNKNOWN, Reading, TooComplex, is_computed
@@ -158,6 +158,8 @@ class ShellJudge:
                 continue
             reads = operator.startswith("<")
             access = Use.READ if reads else Use.EDIT if operator.endswith(">>") else Use.OVERWRITE
+            if not reads and self._is_trial_environment(target, context.folders):
+                access = Use.TOUCH
             self._files.check(target, access, context.folders)
             if not reads or is_computed(target) or target.startswith(paths.NETWORK):
                 self._needs_listing(part := f"{operator} {posixpath.normpath(target)}")
@@ -168,6 +170,11 @@ class ShellJudge:
                 self._reading.writes.append((command, target, context.stdin, context.folders))
             if access is Use.OVERWRITE and paths.DATABASE_FILE.search(target):
                 self._reading.add(grounds.DELETES_FILES)
+
+    def _is_trial_environment(self, path: str, folders: _Folders) -> bool:
+        """A `.env` in a temporary folder holds nothing that is kept only there."""
+        is_named = not self._moved_files and not is_computed(path) and paths.ENVIRONMENT_FILE.search(path)
+        return bool(is_named) and self._files.is_scratch(path, folders, self._start)
 
     def _needs_listing(self, part: str) -> None:
         self._doubts += 1
@@ -254,6 +261,9 @@ class ShellJudge:
 
     def _clears_scratch(self, call: Invocation, context: _Context) -> bool:
         self._moved_files |= call.program in programs.MOVES_FILES
+        if call.program == "rmdir" and self._moved_files and not (context.in_bulk or call.options):
+            # It ends a move, and fails on a folder with anything left in it.
+            return bool(call.operands) and not any(map(is_computed, call.arguments))
         if call.program not in ("rm", "rmdir") or context.in_bulk or self._moved_files:
             return False
         paths = filter(None, call.operands)
@@ -287,6 +297,10 @@ class ShellJudge:
         for query in () if inner else embedded.queries(call, context.stdin):
             with self._reading.guessing():
                 read_sql(query, self._reading)
+        if not inner and embedded.tells_server_to_delete(call, context.stdin):
+            self._reading.add(grounds.DELETES)
+        for text in () if inner or call.program in programs.INTERPRETERS else embedded.code(call, context.stdin):
+            self._inline_code(text, context)
         for command in embedded.commands(call) if not inner or call.program == "parallel" else ():
             with self._reading.guessing():
                 self._inner(command, context)
@@ -295,6 +309,8 @@ class ShellJudge:
         # No reported fact can vouch for a file whose name is known only when the command runs.
         unnamed = context.in_bulk or any(map(is_computed, call.operands))
         if call.program in programs.DELETES_OPERANDS and (unnamed or any(map(WILDCARD.search, call.operands))):
+            self._reading.add(grounds.DELETES_FILES)
+        if call.program in ("rm", "unlink") and self._loses_file(call, context.folders):
             self._reading.add(grounds.DELETES_FILES)
         if effects.checks_out_file(call, self._files):
             self._reading.add(grounds.DISCARDS_WORK)
@@ -313,6 +329,16 @@ class ShellJudge:
             folder = (call.values(*programs.FOLDER_OPTIONS) or ["."])[-1]
             if any(place in self._files.host.roots for place in self._files.places(folder, context.folders)):
                 self._reading.add(grounds.CHANGES_HOST)
+
+    def _loses_file(self, call: Invocation, folders: tuple[str, ...]) -> bool:
+        """With no word on who made a file, only a plain removal of code is taken for an edit."""
+        files, is_plain = self._files, call.given <= {"--"}
+        return not all(
+            files.is_own(path)
+            or files.is_scratch(path, folders, self._start)
+            or (is_plain and files.is_source(path, folders, self._start))
+            for path in call.operands
+        )
 
     def _inner(self, inner: Inner, context: _Context) -> bool:
         folders = (UNKNOWN_FOLDER,) if inner.elsewhere else context.folders
@@ -336,18 +362,19 @@ class ShellJudge:
         is_shell = call.program in programs.SHELLS or call.program in ("source", ".")
         from_input = call.operands[:1] in ([], ["-"], ["/dev/stdin"]) or call.arguments[:1] == ["--"]
         from_input |= call.program in programs.SCHEDULERS or (is_shell and call.has("-s"))
-        code = (context.stdin or "") if from_input else call.operands[0]
-        fetched = posixpath.basename(code) in self._downloads or maybe(irreversible.RUNS_URL, call)
-        if code.startswith(DOWNLOADED) or (DOWNLOADED in call.arguments if from_input else fetched):
+        given = (context.stdin or "") if from_input else call.operands[0]
+        fetched = posixpath.basename(given) in self._downloads or maybe(irreversible.RUNS_URL, call)
+        if given.startswith(DOWNLOADED) or (DOWNLOADED in call.arguments if from_input else fetched):
             self._reading.add(grounds.RUNS_DOWNLOAD)
-        elif is_shell and (from_input or code == UNKNOWN):
-            self._inner(Inner([code], is_script=True), context._replace(stdin=None))
+        elif is_shell and (from_input or given == UNKNOWN):
+            self._inner(Inner([given], is_script=True), context._replace(stdin=None))
         else:
-            for text in (code, *call.operands[1:2]):
+            for text in (given, *call.operands[1:2]):
                 self._inline_code(text, context)
 
-    def _inline_code(self, code: str, context: _Context) -> None:
-        if re.search(irreversible.DELETING_CODE, code):
+    def _inline_code(self, text: str, context: _Context) -> None:
+        if code.DELETES_FILES.search(text):
             self._reading.add(grounds.DELETES_FILES)
-        for match in re.finditer(irreversible.SHELLING_CODE, code):
-            self._inner(Inner([re.sub(r"['\",]", "", match[1] or match[2])], is_script=True), context)
+        code.read_calls(text, self._reading)
+        for command in code.commands(text):
+            self._inner(Inner([command], is_script=True), context)

@@ -6,23 +6,22 @@ from functools import lru_cache
 from itertools import pairwise
 
 from nodgate.model.call import Category
-from nodgate.policy import grounds
-from nodgate.policy.knowledge import irreversible, programs, read_only, runners, secrets, tools, verbs
+from nodgate.policy import grounds, requests
+from nodgate.policy.knowledge import programs, read_only, runners, secrets, tools, verbs
 from nodgate.policy.names import core_category, split_name
 from nodgate.policy.shell.command import Invocation, maybe, surely, table
-from nodgate.policy.verbs import destroys, says_delete, says_secret, singular
+from nodgate.policy.verbs import cleans_data, destroys, overwrites, says_delete, says_secret, singular, stops_machine
 
 _SUBCOMMAND = re.compile(r":?[A-Za-z][\w:.-]{0,63}")
 _FILE_NAME = re.compile(r"\.(?!(?:drop|rm|del|reset|purge|wipe|erase|clear|prune|flush)$)\w{1,5}$")
-_URL = re.compile(r"(?:https?://)?([^/?#\s]*)(/[^?#\s]*)?(?:\?(\S*))?")
-_ACTION = re.compile(r"(?:^|&)(?:action|op|cmd|method|_method|command)=(\w+)", re.IGNORECASE)
-_MUTATION = re.compile(r"\bmutation\b[^{]{0,200}\{\s{0,40}(?:\w{1,40}: ?)?(\w{1,64})")
-_DELETING_FIELD = re.compile(r'"(?:action|operation|method)": ?"delete"', re.IGNORECASE)
+_DELETING_SETTING = re.compile(
+    r"(?:\A-*|[\s=])(?:action|operation|op|command|cmd|method)=(?:delete|destroy|purge|wipe|erase|drop)(?:\s|\Z)",
+    re.IGNORECASE,
+)
 _WINDOWS_SWITCH = re.compile(r"/(?:delete|purge)(?::|$)", re.IGNORECASE)
 _SENDING_OPTIONS = ("-d", "--data", "--data-raw", "--data-binary", "--data-urlencode", "--json", "-F", "--post-data")
 _MOST_SUBCOMMANDS = 8
 _LONGEST_WORD = 64
-_LONGEST_URL = 2048
 
 _TAKE_NO_SUBCOMMAND = verbs.TAKE_NO_SUBCOMMAND.union(
     read_only.PATTERN_FIRST,
@@ -35,7 +34,6 @@ _TAKE_NO_SUBCOMMAND = verbs.TAKE_NO_SUBCOMMAND.union(
     programs.REDIS_CLIENTS,
     programs.SHELLS,
 )
-_NO_OVERWRITING = (verbs.ENDS_SUBCOMMANDS | verbs.MAY_END_SUBCOMMANDS | verbs.OTHER_VERBS) - {"restore"}
 _OPTION_OBJECTS = verbs.OPTION_OBJECTS | (verbs.STORED - {"index", "session", "branch", "repo"})
 _AUDIENCES = tools.PLATFORMS | tools.SOCIAL | tools.FORGES
 
@@ -82,9 +80,10 @@ def findings(call: Invocation) -> Iterator[grounds.Finding]:
         yield grounds.SENSITIVE_READ
     if not takes_subcommands(call) or _is_dry_run(call):
         return
-    if call.program in programs.HTTP_CLIENTS or call.operands[:1] == ["api"]:
+    if call.program in programs.HTTP_CLIENTS or call.program == "grpcurl" or call.operands[:1] == ["api"]:
         yield from _requests(call)
-    if "delete" in " ".join(call.arguments).lower() and _names_delete_method(call):
+    text = " ".join(call.arguments).lower()
+    if "delete" in text and _names_delete_method(call):
         yield grounds.DELETES_RESOURCES
     if call.program in programs.DOWNLOADERS:
         return
@@ -95,6 +94,7 @@ def findings(call: Invocation) -> Iterator[grounds.Finding]:
         or (any(map(_option_deletes, _switches(call))) and not _has_harmless_option(call))
         or ("down" in subcommands and call.has("--volumes", "-v"))
         or _replaces_data(call, subcommands)
+        or ("=" in text and any(_DELETING_SETTING.search(word) for _, word in own_arguments(call)))
     ):
         yield grounds.DELETES
     yield from (finding for finding in said if finding is not grounds.DELETES)
@@ -116,7 +116,8 @@ def _replaces_data(call: Invocation, subcommands: tuple[str, ...]) -> bool:
     restores = call.program.endswith("restore") or "restore" in subcommands
     if restores and not call.given.isdisjoint(("--force", "--clean", "--delta")):
         return True
-    loads = restores or not verbs.LOADS.isdisjoint(subcommands)
+    has_target = any(name.startswith("--destination") for name in call.given)
+    loads = restores or has_target or not verbs.LOADS.isdisjoint(subcommands)
     return loads and any(map(verbs.REPLACING_OPTION.fullmatch, call.given))
 
 
@@ -156,7 +157,7 @@ def _option_deletes(option: str) -> bool:
         verb, *rest = rest
     if verb in ("clear", "terminate"):
         return bool(rest) and rest[-1] in verbs.OPTION_OBJECTS - {"source"}
-    if verb in ("drop", "remove", "reset", "prune", "flush", "uninstall", "zap"):
+    if verb in ("drop", "remove", "reset", "prune", "flush", "uninstall", "zap", "forget"):
         return not rest or rest[-1] in _OPTION_OBJECTS
     is_setting = not verbs.OPTION_SETTINGS.isdisjoint(rest) or not verbs.DISPOSABLE.isdisjoint(rest[-1:])
     return verb != "truncate" and destroys(verb) and not is_setting
@@ -168,15 +169,19 @@ def _said(program: str, subcommands: tuple[str, ...]) -> tuple[grounds.Finding, 
     own = [] if _FILE_NAME.search(program.removesuffix(".sh")) else split_name(program[:_LONGEST_WORD])
     # Scripts say `cleanup` of their own scratch files, so there it takes a noun, as `clean` does.
     steps = [["clean"] if word == "cleanup" and "." in program else split_name(word) for word in subcommands]
+    steps = [["cleanup"] if step == ["clean", "up"] and "." not in program else step for step in steps]
     if program in verbs.TAKE_PREFIXES:
         # In the first place, `d` stands for a device or a database.
         for index, word in enumerate(subcommands[:3]):
             if word in verbs.PREFIXES and (index or len(word) > 2):
                 steps[index] = [verbs.PREFIXES[word]]
     found = []
-    is_replaced = _overwrites(steps) and not (program in verbs.BUILDS and any("rebuild" in step for step in steps))
+    named = [word for step in steps for word in step]
+    is_replaced = overwrites(named) and not (program in verbs.BUILDS and "rebuild" in named)
     if (len(own) > 1 and says_delete(own)) or any(map(destroys, own)) or _steps_delete(steps) or is_replaced:
         found.append(grounds.DELETES)
+    if program not in verbs.STOPS_ONLY_ITS_OWN and stops_machine(named):
+        found.append(grounds.ENDS_PROCESSES)
     if _publishes(own, steps):
         found.append(grounds.RELEASES)
     if category := _category(program, own, steps):
@@ -191,7 +196,7 @@ def _steps_delete(steps: list[list[str]]) -> bool:
         if is_in_doubt:
             if step in (["delete"], ["destroy"], ["purge"], ["rm"]) or (step[:1] == ["delete"] and index == 1):
                 return steps[0] not in (["test"], ["search"]) or index > 1
-        elif _cleans_data(with_group) or (step[-1:] == ["unset"] and says_secret(with_group[:-1])):
+        elif cleans_data(with_group) or (step[-1:] == ["unset"] and says_secret(with_group[:-1])):
             return True
         elif says_delete(step):
             group = steps[index - 1] if index and len(step) == 1 else []
@@ -201,22 +206,6 @@ def _steps_delete(steps: list[list[str]]) -> bool:
             return (index > 1 or group != ["cache"]) and destroys(step[0])
         is_in_doubt |= len(step) == 1 and step[0] in verbs.MAY_END_SUBCOMMANDS
     return False
-
-
-def _overwrites(steps: list[list[str]]) -> bool:
-    named = [singular(word) for step in steps for word in step]
-    for index, word in enumerate(named):
-        if word in _NO_OVERWRITING:
-            return False
-        if not verbs.OVERWRITING.get(word, frozenset()).isdisjoint(named[max(index - 3, 0) : index + 2]):
-            return True
-    return False
-
-
-def _cleans_data(words: list[str]) -> bool:
-    """As `db clean` and `empty-bucket` do, and `cache clean` does not."""
-    pair = {singular(word) for word in words[-2:]}
-    return not (verbs.CLEANING.isdisjoint(pair) or verbs.STORED.isdisjoint(pair))
 
 
 def _publishes(own: list[str], steps: list[list[str]]) -> bool:
@@ -251,12 +240,12 @@ def _category(program: str, own: list[str], steps: list[list[str]]) -> Category 
 
 def _methods(call: Invocation) -> list[str]:
     named = [word for option, word in pairwise(call.arguments) if option.lower() in verbs.METHOD_OPTIONS]
-    named += call.values("-X", "--request", "--method")
+    named += call.values("-X", "--request", "--method", "--http-method")
     return [word.upper() for word in named + (call.operands[:1] if call.program in programs.HTTP_CLIENTS else [])]
 
 
 def _names_delete_method(call: Invocation) -> bool:
-    in_document = any(_DELETING_FIELD.search(word) for word in call.arguments if "{" in word)
+    in_document = any(requests.document_deletes(word) for _, word in own_arguments(call))
     return in_document or "-XDELETE" in call.arguments or "DELETE" in _methods(call)
 
 
@@ -264,37 +253,14 @@ def _requests(call: Invocation) -> Iterator[grounds.Finding]:
     methods = _methods(call)
     has_body = not call.given.isdisjoint(_SENDING_OPTIONS) or (call.operands[:1] == ["api"] and call.has("-f"))
     sends = not {"POST", "PUT", "PATCH", "PURGE"}.isdisjoint(methods) or (has_body and "GET" not in methods)
+    sends |= call.program == "grpcurl"
     for word in call.operands:
-        if "/" in word and (finding := request_finding(word, sends=sends)):
+        if "/" in word and (finding := requests.request_finding(word, sends=sends)):
             yield finding
         if sends and call.program in tools.FORGES and word.endswith(("/comments", "/replies", "/notes")):
             yield grounds.CORE[Category.PUBLISH]
-    for word in call.arguments if sends else ():
-        if mutation_deletes(word) or any(says_delete(split_name(name)) for name in _ACTION.findall(word)):
-            yield grounds.DELETES_RESOURCES
-
-
-def mutation_deletes(text: str) -> bool:
-    """For GraphQL."""
-    return "mutation" in text and any(says_delete(split_name(name)) for name in _MUTATION.findall(text))
-
-
-def request_finding(url: str, *, sends: bool) -> grounds.Finding | None:
-    """An API names its action in the last steps of the path, or in the query."""
-    if not (parts := _URL.fullmatch(url[:_LONGEST_URL])):
-        return None
-    host, path, query = parts.groups("")
-    steps = [step for step in path.split("/") if _SUBCOMMAND.fullmatch(step.lstrip("_"))][-2:]
-    if irreversible.DELETING_ENDPOINTS.search(path) or any(map(says_delete, map(split_name, _ACTION.findall(query)))):
-        return grounds.DELETES_RESOURCES
-    service = next((word for word in split_name(host) if word in tools.SERVICES), None)
-    # Telegram acts on a GET too.
-    if service and steps and (sends or service == "telegram"):
-        names = (f"{service}__{name.replace('.', '_')}" for step in steps[::-1] for name in (step, f"create_{step}"))
-        is_query = not tools.QUERY_VERBS.isdisjoint(split_name(steps[-1]))
-        if category := None if is_query else next(filter(None, map(core_category, names)), None):
-            return grounds.CORE[category]
-    return grounds.DELETES_RESOURCES if sends and steps and says_delete(split_name(steps[-1])) else None
+    if sends and any(map(requests.body_deletes, call.arguments)):
+        yield grounds.DELETES_RESOURCES
 
 
 def _prints_secret(call: Invocation, subcommands: tuple[str, ...]) -> bool:

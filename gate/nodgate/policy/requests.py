@@ -1,0 +1,78 @@
+"""What a request to an API does, by its address and its body."""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import unquote_plus
+
+from nodgate.policy import grounds
+from nodgate.policy.knowledge import irreversible, tools, verbs
+from nodgate.policy.names import core_category, split_name
+from nodgate.policy.verbs import cleans_data, overwrites, says_delete
+
+_LONGEST_URL = 2048
+_URL = re.compile(r"(?:https?://)?([^/?#\s]*)(/[^?#\s]*)?(?:\?(\S*))?")
+_STEP = re.compile(r"_*[A-Za-z][\w.-]{0,63}")
+_ACTION = re.compile(
+    r"(?:^|&)(?:action|op|cmd|method|_method|command)=(\w{1,64})|^x-amz-target: ?\w{1,64}\.(\w{1,64})", re.IGNORECASE
+)
+_NAMES_ONE = re.compile(r"(?:^|&)\w{0,40}id=", re.IGNORECASE)
+_DELETING_DOCUMENT = re.compile(
+    r'"(?:action|operation|method)": ?"(?:\w{1,40}[./])?delete"|"delete(?:s|Request)?": ?[{[]|<delete>'
+    r"|^x-(?:http-)?method(?:-override)?: ?delete",
+    re.IGNORECASE,
+)
+_MUTATION = re.compile(r"\bmutation\b[^{]{0,200}(?=\{)")
+_GRAPHQL_TOKEN = re.compile(r"[{}()]|\w+")
+_FIELD = r'(?:^|[?&])(?:{0})=\[?"?([^&"]*)|"(?:{0})": ?\[?"((?:[^"\\]|\\.){{1,4000}})"'
+QUERY_FIELD = re.compile(_FIELD.format("q|query|sql|statement|stmt"))
+COMMAND_FIELD = re.compile(_FIELD.format("commands?|cmd"))
+
+
+def fields(text: str, field: re.Pattern[str]) -> Iterator[str]:
+    """The values of such fields in an address, a form or JSON."""
+    for in_form, in_json in field.findall(text) if "/search" not in text else ():
+        yield unquote_plus(in_form) or in_json.replace("\\n", "\n").replace('\\"', '"')
+
+
+def document_deletes(text: str) -> bool:
+    return bool(_DELETING_DOCUMENT.search(text))
+
+
+def body_deletes(text: str) -> bool:
+    """For a form, a header or GraphQL."""
+    return mutation_deletes(text) or any(says_delete(split_name("".join(name))) for name in _ACTION.findall(text))
+
+
+def mutation_deletes(text: str) -> bool:
+    """Whether any of its outermost fields does."""
+    start = _MUTATION.search(text) if "mutation" in text else None
+    depth = 0
+    for token in _GRAPHQL_TOKEN.findall(text, start.end()) if start else ():
+        depth += (token in "{(") - (token in "})")
+        if depth == 1 and says_delete(split_name(token[:64])):
+            return True
+    return False
+
+
+def request_finding(url: str, *, sends: bool) -> grounds.Finding | None:
+    """An API names its action in the last steps of the path, or in the query."""
+    if not (parts := _URL.fullmatch(url[:_LONGEST_URL])):
+        return None
+    host, path, query = parts.groups("")
+    steps = list(filter(_STEP.fullmatch, re.split("[/:]", path)))
+    if irreversible.DELETING_ENDPOINTS.search(path) or body_deletes(query):
+        return grounds.DELETES_RESOURCES
+    if not steps:
+        return None
+    service = next((word for word in split_name(host) if word in tools.SERVICES), None)
+    last = split_name(steps[-1])
+    # Telegram acts on a GET too.
+    if service and (sends or service == "telegram") and tools.QUERY_VERBS.isdisjoint(last):
+        names = (f"{service}__{each.replace('.', '_')}" for step in steps[:-3:-1] for each in (step, f"create_{step}"))
+        if category := next(filter(None, map(core_category, names)), None):
+            return grounds.CORE[category]
+    if sends:
+        ending = [word for step in steps[-4:] for word in split_name(step)]
+        deletes = says_delete(last) or cleans_data(ending) or not verbs.DESTROYING.isdisjoint(steps[-2:])
+        return grounds.DELETES_RESOURCES if deletes or overwrites(ending) else None
+    return grounds.DELETES_RESOURCES if _NAMES_ONE.search(query) and says_delete(last) else None
