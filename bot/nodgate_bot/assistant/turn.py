@@ -144,7 +144,7 @@ class Intent:
     gather: Callable[[], Facts] | None = None
     # Waits for other calls on those files to end, and keeps new ones off.
     alone: Callable[[], AbstractAsyncContextManager[None]] = nullcontext
-    # Once it has run, for `Result.undo_id`.
+    # For `Result.undo_id`: before it has run, what a run that is cut short would have.
     undo_id: Callable[[], str | None] = lambda: None
 
 

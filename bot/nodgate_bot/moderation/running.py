@@ -117,11 +117,11 @@ class OrderRunner:
             return await self._end(job, JobEnding.UNANSWERED, self._teller.view(job, "timeout"))
         await run.wait(tell_if_unreached)
         self._waiting.discard(asyncio.current_task())
-        match await run.once(lambda: self._perform(job), agrees=is_unchanged):
+        match await run.once(lambda: self._perform(job), agrees=is_unchanged, if_unknown=lambda: self._look_back(job)):
             case RunStatus.RAN:
                 await self._finish(job)
             case RunStatus.UNKNOWN:
-                await self._end(job, JobEnding.INTERRUPTED, self._teller.view(job, "unknown"))
+                await self._end(job, JobEnding.INTERRUPTED)
             case RunStatus.REFUSED if job.bulk and run.verdict.edits:
                 await self._follow_choice(job, job.bulk, run.verdict)
             case RunStatus.REFUSED if self.is_served(job):
@@ -151,6 +151,11 @@ class OrderRunner:
         await persistently(lambda: self._keeper.done(job, unsure))
         await self._teller.performed(job, outcome, had_effect=had_effect, is_whole=bool(result.ok))
         return result
+
+    async def _look_back(self, job: Job) -> Result:
+        found = await self._performer.look_back(job.order, job.id, self._teller.words(job))
+        await self._teller.cut_short(job, found.view)
+        return found.result
 
     async def _end_refused(self, job: Job, verdict: Verdict) -> None:
         ending = ending_of(verdict)

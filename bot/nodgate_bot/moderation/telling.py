@@ -13,7 +13,7 @@ from nodgate.store import Store, persistently
 from nodgate.verdict import Reason, Verdict
 from nodgate_bot.moderation.jobs import REPORT, Job, JobEnding
 from nodgate_bot.moderation.orders.order import Order
-from nodgate_channel.cards.words import Words
+from nodgate_channel.cards.words import Words, joined
 from nodgate_channel.delivery.bot import Bot
 from nodgate_channel.delivery.courier import Notice
 from nodgate_channel.delivery.quiet import AS_WORDS
@@ -84,6 +84,12 @@ class Teller:
         elif job.kind != REPORT and ending not in (JobEnding.HELD_BACK, JobEnding.INTERRUPTED):
             for each in job.bulk.requesters:
                 await self._tell(dataclasses.replace(job, sender=each), why, f"outcome for {each.id}")
+
+    async def cut_short(self, job: Job, done: View) -> None:
+        """Under the id of its outcome, which the dead process may have told. The rest of a list is on the next card."""
+        lines = [done.spans] if job.is_gathered else [self.view(job, "unknown").spans, done.spans]
+        if spans := tuple(joined(list(line) for line in lines if line)):
+            await self._tell(job, View(spans), "outcome", is_public=True)
 
     async def dropped(self, jobs: Sequence[Job]) -> None:
         """Of one group's reports that nobody answered. Each reporter hears it alone, and so do the owners."""

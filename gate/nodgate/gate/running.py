@@ -120,11 +120,13 @@ class Run:
         agrees: Callable[[], Awaitable[bool]] | None = None,
         gather: Callable[[], Files] | None = None,
         alone: Callable[[], AbstractAsyncContextManager[None]] = nullcontext,
+        if_unknown: Callable[[], Awaitable[Result]] | None = None,
     ) -> RunStatus:
         """Does the action if the call is allowed and nobody has begun it, and reports the result.
 
         What `only_reads` is not marked, and may be done again. `agrees` asks the feature's own record whether it is
         still to begin. `gather` looks at the call's files anew, and `alone` keeps other calls off them meanwhile.
+        `if_unknown` says what can be learnt of a run that was cut short.
         """
         verdict = await self.wait()
         if not self.was_allowed:
@@ -133,7 +135,7 @@ class Run:
         if beginning is Beginning.TAKEN and not self._came_late:
             return RunStatus.TAKEN
         if beginning is not Beginning.FIRST or not verdict.allowed:
-            await self.report(Result())
+            await self.report(await if_unknown() if if_unknown else Result())
             return RunStatus.UNKNOWN
         # A call that is ahead of it in the queue could still rewrite a script.
         async with alone() if verdict.scripts else nullcontext():

@@ -180,6 +180,64 @@ async def test_one_of_many_is_undone_and_then_the_rest(stage, chat):
     await chat.message(chat.owner, "Let 26 people back into")
 
 
+def stall_after(stage, chat, monkeypatch, count):
+    """So many steps are done, and the later ones never leave. Gives those that wait."""
+    controls, steps = stage.channel.bots[chat.name].adapter.groups, []
+    perform = controls.perform
+
+    async def stalling(step):
+        steps.append(step)
+        return await (perform(step) if len(steps) <= count else asyncio.Future())
+
+    monkeypatch.setattr(controls, "perform", stalling)
+    return lambda: steps[count:]
+
+
+async def test_what_a_crash_cuts_short_can_be_undone_and_so_can_the_rest_of_an_undo(stage, chat, monkeypatch):
+    await stage.start()
+    people = [str(800_000_000_000_000 + number) for number in range(10)]
+    for user in people:
+        await chat.join(user, chat.group)
+
+    def targets(verb):
+        return sorted(done.target for done in chat.done if done.verb == verb)
+
+    stalled = stall_after(stage, chat, monkeypatch, 3)
+    await asked(chat, "mute", users=" ".join(people))
+    card = await chat.card(chat.approver, "Mute")
+    await chat.press(chat.approver, card, "Approve")
+    await eventually(lambda: len(stalled()) == 5, "three done, five on their way and two not begun")
+    await stage.start()
+    await eventually(lambda: card.buttons == ["Undo"], "the button")
+    told = await chat.message(chat.group, "Its outcome is unknown")
+    assert [user for user in people if user in told.text] == targets("mute")
+    assert "unknown. Before the interruption: Muted" in card.text
+
+    stalled = stall_after(stage, chat, monkeypatch, 1)
+    await chat.press(chat.approver, card, "Undo")
+    picker = await chat.card(chat.approver, "3 of 3")
+    await chat.press(chat.approver, picker, "Everyone (3)")
+    await eventually(lambda: len(stalled()) == 2 and targets("unmute"), "one done and two on their way")
+    await stage.start()
+    await eventually(lambda: "Undone since for 1." in card.text, "the card to say so")
+    await chat.message(chat.approver, "Its outcome is unknown. Before the interruption: Unmuted")
+    await chat.press(chat.approver, picker, "Everyone (3)")
+    await eventually(lambda: "Undone since." in card.text and not card.buttons, "the card to say so")
+    assert (targets("unmute"), len(chat.done)) == (targets("mute"), 6)
+
+
+async def test_a_crash_before_anything_was_done_leaves_nothing_to_undo(stage, chat, monkeypatch):
+    await stage.start()
+    stalled = stall_after(stage, chat, monkeypatch, 0)
+    await asked(chat, "ban", user=chat.spammer)
+    card = await chat.card(chat.approver)
+    await chat.press(chat.approver, card, "Approve")
+    await eventually(stalled, "the ban to be on its way")
+    await stage.start()
+    await eventually(lambda: "unknown" in card.text, "the result")
+    assert (card.buttons, chat.done, "Banned" in card.text) == ([], [], False)
+
+
 @pytest.mark.parametrize("chat", ["python-telegram-bot"], indirect=True)
 async def test_a_ban_by_reply_deletes_that_message_which_no_undo_brings_back(stage, chat):
     await stage.start(**NO_COOLDOWN)

@@ -78,7 +78,7 @@ class Acting:
     async def _attempt(self, slot: Slot, tool: Tool | None) -> ToolOutcome:
         if self.checkpoint.has_begun(slot):
             call_id, _ = await _withdraw(self.gate, self.turn.caller, slot.call_id)
-            await report(self.gate, self.turn.caller, call_id, Result(), patiently)
+            await report(self.gate, self.turn.caller, call_id, self.checkpoint.cut_short(slot), patiently)
             return UNKNOWN
         self.budget.begin_call()
         try:
@@ -151,7 +151,7 @@ class Acting:
             return Result(ok, summary, intent.undo_id())
 
         # The turn keeps its own note, by which it is abandoned or told in the history.
-        noted = functools.partial(self.checkpoint.begin, slot)
+        noted = functools.partial(self.checkpoint.begin, slot, intent.undo_id())
         status = await run.once(act, only_reads=not acts, agrees=noted, gather=intent.gather, alone=intent.alone)
         if status is RunStatus.REFUSED:
             return ToolOutcome("failed" if verdict.allowed else "denied", encodable(run.verdict.message))
@@ -232,7 +232,7 @@ async def close_open_calls(gate: Gate, turn: Turn, checkpoint: Checkpoint) -> No
     async def close(slot: Slot) -> None:
         call_id, _ = await _withdraw(gate, turn.caller, slot.call_id)
         if checkpoint.has_begun(slot):
-            await patiently(lambda: gate.report(turn.caller, call_id, Result()))
+            await patiently(lambda: gate.report(turn.caller, call_id, checkpoint.cut_short(slot)))
 
     await asyncio.gather(*map(close, checkpoint.open_slots()))
 

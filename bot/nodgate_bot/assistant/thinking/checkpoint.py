@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 from pydantic_ai.messages import ModelResponse, ToolCallPart
 
 from nodgate.gate.case import TERMINAL_CONFIRMATION_MS, canonical
+from nodgate.model.card import Result
 from nodgate.settings import DAY_MS
 from nodgate.store import Store, StoreUnavailable, persistently
 from nodgate_bot.assistant.store import TurnStore
@@ -143,6 +144,10 @@ class Checkpoint:
     def has_begun(self, slot: Slot) -> bool:
         return f"begun:{slot.path}" in self._notes
 
+    def cut_short(self, slot: Slot) -> Result:
+        """Of a call that has begun, and has no outcome."""
+        return Result(undo_id=self._notes[f"begun:{slot.path}"].partition(" ")[2] or None)
+
     def slots(self, path: str, step: ModelStep) -> list[Slot]:
         return [
             Slot(f"{path}.{index}", f"{step.nonce}-{index}", part, index in step.altered)
@@ -165,9 +170,9 @@ class Checkpoint:
         """False when another run of this turn has noted its own there, which then stands."""
         return await self._note(f"step:{path}", _STEP.dump_json(step).decode())
 
-    async def begin(self, slot: Slot) -> bool:
+    async def begin(self, slot: Slot, undo_id: str | None = None) -> bool:
         """True only once for a call, whatever races or crashes."""
-        return await self._note(f"begun:{slot.path}", secrets.token_hex(8))
+        return await self._note(f"begun:{slot.path}", f"{secrets.token_hex(8)} {undo_id or ''}")
 
     async def note_outcome(self, slot: Slot, outcome: ToolOutcome) -> None:
         await self._note(f"outcome:{slot.path}", _OUTCOME.dump_json(outcome).decode())

@@ -14,7 +14,7 @@ from nodgate.settings import OneOrMany
 from nodgate_bot.assistant.tools.offers import Arguments, Offer, Outside, in_owners_chat, shortened, typed_tool
 from nodgate_bot.assistant.turn import Intent, OutcomeUnknown, ToolRefused, Turn
 from nodgate_bot.moderation.orders.drafting import AskedOperation, CannotOrder, OrderDrafter, served_groups
-from nodgate_bot.moderation.orders.order import OPERATIONS, Order
+from nodgate_bot.moderation.orders.order import OPERATIONS, REVERSES, Order
 from nodgate_bot.moderation.orders.performing import Performer
 from nodgate_bot.moderation.telling import tell_group
 from nodgate_channel.channel import Channel
@@ -94,18 +94,19 @@ class GroupTools:
         except CannotOrder as refusal:
             said = self._bot.words.text(refusal.key, command=Span(operation.tool), **refusal.values)
             raise ToolRefused(said) from None
-        results = list[Result]()
-        run = functools.partial(self._perform, turn, order, results)
+        action_id = new_id()
+        results = [Result(undo_id=action_id if verb in REVERSES else None)]
+        run = functools.partial(self._perform, turn, order, action_id, results)
         return Intent(
             order.arguments(),
             run,
             Risk.DANGEROUS,
             operation.category,
-            undo_id=lambda: results[0].undo_id if results else None,
+            undo_id=lambda: results[-1].undo_id,
         )
 
-    async def _perform(self, turn: Turn, order: Order, results: list[Result]) -> str:
-        outcome, result, *_ = await self._performer.perform(order, new_id(), turn.scene, self._bot.words)
+    async def _perform(self, turn: Turn, order: Order, action_id: str, results: list[Result]) -> str:
+        outcome, result, *_ = await self._performer.perform(order, action_id, turn.scene, self._bot.words)
         results.append(result)
         if not result.ok:
             raise (OutcomeUnknown if result.ok is None else ToolRefused)(outcome.text)

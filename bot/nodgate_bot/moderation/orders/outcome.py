@@ -65,6 +65,13 @@ def outcome_of(order: Order, performed: Sequence[Performed], words: Words) -> Ou
     return Outcome(View((*view.spans, *links)), Result(ok, view.text.replace("\n", " ")), had_effect, unsure)
 
 
+def cut_short(order: Order, found: Sequence[Performed], words: Words) -> Outcome:
+    """Names the people whom the platform shows it done to. Of a pin or a lockdown, no look is that sure."""
+    done = [each for each in found if each.step.user_id and not each.error]
+    view = View(tuple(words.spans("operation.got_as_far", done=_done(order, done, words))) if done else ())
+    return Outcome(view, Result(None, view.text), bool(done), ())
+
+
 def lost(order: Order, words: Words) -> list[list[Span]]:
     """What an undo cannot bring back."""
     keys = ["membership"] if order.undoes and order.verb is Verb.UNBAN else []

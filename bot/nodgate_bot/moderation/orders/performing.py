@@ -9,18 +9,19 @@ import functools
 import json
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from pydantic import TypeAdapter
 
-from nodgate.model.card import UNDO_MS
+from nodgate.model.card import UNDO_MS, Result
 from nodgate.model.scene import Scene
 from nodgate.quick_json import encode
 from nodgate.store import persistently
 from nodgate_bot.moderation.orders.lockdowns import Lockdowns
 from nodgate_bot.moderation.orders.order import REVERSES, Order, Undoing
-from nodgate_bot.moderation.orders.outcome import NotTried, Outcome, Performed, Spared, outcome_of
+from nodgate_bot.moderation.orders.outcome import NotTried, Outcome, Performed, Spared, cut_short, outcome_of
 from nodgate_bot.moderation.orders.sparing import HARMFUL, spared
 from nodgate_bot.moderation.orders.store import Targets, Touch
 from nodgate_channel.cards.words import Words
@@ -28,11 +29,15 @@ from nodgate_channel.channel import Channel
 from nodgate_channel.platform.adapter import Moved, PlatformError, Refused, RetryLater, Unanswered
 from nodgate_channel.platform.groups import Group, GroupControls, Step, Verb
 
+T = TypeVar("T")
+
 _STEPS_AT_ONCE, _MOST_TRIES = 5, 20
 _BUSY_SECONDS = 0.2
 _LOOKS_FOR_ADMINS, _LOOK_AGAIN_SECONDS = 3, 0.3
 # An adapter keeps the end of a mute or a ban this far inside its platform's limits, at most.
 _END_SLACK_SECONDS = 61
+# What the longest order takes at a platform's pace.
+_LONGEST_RUN_SECONDS = 300
 
 
 class Overtaken(Refused):
@@ -67,25 +72,70 @@ class Performer:
     ) -> Outcome:
         """One for several people is always a list."""
         began, is_sweep = time.time(), is_bulk or (len(order.users) > 1 and order.verb in HARMFUL)
+        if order.verb in REVERSES:
+            # First, so that what a crash cuts short can be undone too. An undo acts only on what this has touched.
+            planned = self._reverse(order, order.steps(), action_id, began, began + _LONGEST_RUN_SECONDS)
+            await self._keep(action_id, Reversal(planned, scene, self._directory.forgot_ms))
         performed = await (self._sweep if is_sweep else self._steps)(order, action_id)
         outcome = outcome_of(order, performed, words)
         own = [each for each in performed if each.step.verb is order.verb]
-        if (undoes := order.undoes) and (targets := [self._target(each.step) or "" for each in own if not each.error]):
-            await persistently(
-                lambda: self._targets.note_undone(undoes.action_id, undoes.card_id, targets, undoes.count)
-            )
+        if order.undoes:
+            await self._note_undone(order.undoes, own)
         # What got no answer may have happened, and an undo looks before it acts.
         done = [each.step for each in own if not each.error or isinstance(each.error, Unanswered)]
         if order.verb not in REVERSES or not done:
             return outcome
-        reversal = encode(Reversal(self._reverse(order, done, action_id, began), scene, self._directory.forgot_ms))
-        await persistently(lambda: self._memos.put_urgent(f"reversal:{action_id}", reversal, UNDO_MS))
+        reverse = self._reverse(order, done, action_id, began, time.time())
+        await self._keep(action_id, Reversal(reverse, scene, self._directory.forgot_ms))
         return outcome._replace(result=dataclasses.replace(outcome.result, undo_id=action_id))
 
-    def _reverse(self, order: Order, done: Sequence[Step], action_id: str, began: float) -> Order:
+    async def look_back(self, order: Order, action_id: str, words: Words) -> Outcome:
+        """Learns from the platform how far a run got before it was cut short. It changes nothing there."""
+        reversal = await persistently(lambda: self.reversal(action_id, ""))
+        undoes = reversal.order.undoes if reversal and not self.is_in_doubt(reversal) else order.undoes
+        if not undoes:
+            return cut_short(order, [], words)
+        found = await _few_at_once(lambda step: self._as_left(step, action_id, undoes), order.steps())
+        done = [each for each in found if each]
+        outcome = cut_short(order, done, words)
+        if order.undoes:
+            await self._note_undone(order.undoes, done)
+        if not (reversal and done):
+            return outcome
+        reverse = reversal.order.only({each.step.user_id for each in done if each.step.user_id})
+        reverse = dataclasses.replace(reverse, undoes=dataclasses.replace(undoes, count=len(done)))
+        await self._keep(action_id, dataclasses.replace(reversal, order=reverse))
+        return outcome._replace(result=Result(None, outcome.result.summary, action_id))
+
+    async def _as_left(self, step: Step, action_id: str, undoes: Undoing) -> Performed | None:
+        """None for a step that was not done. `undoes` is of the run itself, or of what the run was undoing."""
+        if not await persistently(lambda: self.is_last(step, action_id)):
+            return None
+        try:
+            stands = await _despite_limits(lambda: self.stands(step, undoes))
+        except PlatformError as error:
+            stands, found = True, Performed(step, error=Unanswered(str(error)))
+        else:
+            found = Performed(step)
+        if undoes.action_id == action_id:
+            return found if stands else None
+        # What the undo did not get to is given back to its card, so that another press can finish.
+        await persistently(lambda: self._targets.release(self._target(step) or "", action_id, failed=stands))
+        return None if stands else found
+
+    async def _note_undone(self, undoes: Undoing, performed: Sequence[Performed]) -> None:
+        if targets := [self._target(each.step) or "" for each in performed if not each.error]:
+            await persistently(
+                lambda: self._targets.note_undone(undoes.action_id, undoes.card_id, targets, undoes.count)
+            )
+
+    async def _keep(self, action_id: str, reversal: Reversal) -> None:
+        await persistently(lambda: self._memos.put_urgent(f"reversal:{action_id}", encode(reversal), UNDO_MS))
+
+    def _reverse(self, order: Order, done: Sequence[Step], action_id: str, began: float, ended: float) -> Order:
         undoes = Undoing(action_id, order.verb, len(done), deleted_messages=bool(order.deletes))
         if order.seconds and (order.verb is Verb.MUTE or self._controls.has_timed_bans):
-            between = (began + order.seconds - _END_SLACK_SECONDS, time.time() + order.seconds)
+            between = (began + order.seconds - _END_SLACK_SECONDS, ended + order.seconds)
             undoes = dataclasses.replace(undoes, ends_between=between)
         kept = order.only({step.user_id for step in done if step.user_id})
         return dataclasses.replace(
@@ -129,17 +179,11 @@ class Performer:
         return await self._staff_among(group, people, looks_left - 1)
 
     async def _steps(self, order: Order, action_id: str) -> list[Performed]:
-        slots = asyncio.Semaphore(_STEPS_AT_ONCE)
-
-        async def in_turn(step: Step) -> Performed:
-            async with slots:
-                return await self._try(step, action_id, order.undoes)
-
-        steps = order.steps()
+        steps, perform = order.steps(), functools.partial(self._try, action_id=action_id, undoes=order.undoes)
         together = await self._ban_together(steps, action_id) if order.verb is Verb.BAN else {}
-        alone = await asyncio.gather(*(in_turn(step) for step in steps if step not in together))
+        alone = await _few_at_once(perform, [step for step in steps if step not in together])
         # After the people, who could otherwise post again meanwhile.
-        return [*together.values(), *alone, *await asyncio.gather(*map(in_turn, order.deletions()))]
+        return [*together.values(), *alone, *await _few_at_once(perform, order.deletions())]
 
     async def is_last(self, step: Step, action_id: str) -> bool:
         """Whether nothing of ours has touched this step's target since that action."""
@@ -150,14 +194,8 @@ class Performer:
         target = self._target(step) or ""
         if not (may_be_unrecorded or await self._targets.last_action(target)):
             return None
-        for _ in range(_MOST_TRIES):
-            try:
-                until = await self._controls.in_force_until(step)
-            except RetryLater as limit:
-                await asyncio.sleep(limit.seconds)
-            else:
-                return until and (await self._targets.timer(target) or until)
-        raise Unanswered("the platform keeps asking for a pause")
+        until = await _despite_limits(lambda: self._controls.in_force_until(step))
+        return until and (await self._targets.timer(target) or until)
 
     async def is_undone(self, step: Step, action_id: str) -> bool:
         return await self._targets.is_undone(action_id, self._target(step) or "")
@@ -243,3 +281,22 @@ class Performer:
         group = dataclasses.replace(step.group, id=error.new_id, chat_id=error.new_id)
         # A message's id means another message in the new chat.
         return None if step.message_ids else dataclasses.replace(step, group=group)
+
+
+async def _few_at_once(act: Callable[[Step], Awaitable[T]], steps: Sequence[Step]) -> list[T]:
+    slots = asyncio.Semaphore(_STEPS_AT_ONCE)
+
+    async def in_turn(step: Step) -> T:
+        async with slots:
+            return await act(step)
+
+    return await asyncio.gather(*map(in_turn, steps))
+
+
+async def _despite_limits(look: Callable[[], Awaitable[T]]) -> T:
+    for _ in range(_MOST_TRIES):
+        try:
+            return await look()
+        except RetryLater as limit:
+            await asyncio.sleep(limit.seconds)
+    raise Unanswered("the platform keeps asking for a pause")

@@ -16,6 +16,7 @@ from nodgate_bot.assistant.thinking.run import open_thinker
 from nodgate_bot.assistant.turn import Line, Turn
 from nodgate_bot.config import Config
 from nodgate_bot.config.policy import judge_for
+from nodgate_bot.moderation.commands import add_operations
 from nodgate_bot.service.channel import adapters_for
 from nodgate_channel.channel import open_channel
 from nodgate_channel.platform.adapter import Pace
@@ -47,6 +48,7 @@ class Bench:
             self.thinker = await enter(open_thinker(self.channel, config, self.toolbox))
         self.tasks = await enter(Tasks())
         if chat:
+            add_operations(self.channel)
             if talks:
                 add_to_chats(self.channel, self.thinker, config.assistant, Clock())
             adapters[0].pace = Pace()

@@ -43,6 +43,24 @@ async def test_a_ban_that_the_platform_did_not_answer_is_of_unknown_outcome(benc
         assert "failed" not in card.text
 
 
+async def test_a_ban_that_a_crash_cuts_short_can_be_undone(bench, chat):
+    async with Model() as model:
+        model.will(calls("ban_member", user_ids=[chat.spammer]))
+        await bench.open(chat, **model.settings())
+        await in_group(bench, chat)
+        chat.fail("ban", "hang")
+        bench.think()
+        turn, card = bench.turn, await chat.card(chat.owner)
+        await chat.press(chat.owner, card, "Approve")
+        await eventually(lambda: chat.done)
+        await bench.open(chat, **model.settings())
+        bench.turn = turn
+        await bench.think()
+        await eventually(lambda: "unknown" in card.text and card.buttons == ["Undo"])
+        await chat.press(chat.owner, card, "Undo")
+        await eventually(lambda: chat.done == [Done("ban", chat.spammer), Done("unban", chat.spammer)])
+
+
 async def test_every_operation_is_a_dangerous_tool_and_queries_are_read_only(bench, chat):
     await bench.open(chat)
     await in_group(bench, chat)
