@@ -1,4 +1,7 @@
-"""A raid on one group, under the default limits and the platforms' rates: make bench ONLY=raid"""
+"""A raid on one group, under the default limits and the platforms' rates: make bench ONLY=raid
+
+For some cases alone: python -m benchmarks.raid flood kill-banning
+"""
 
 import asyncio
 import contextlib
@@ -7,7 +10,7 @@ import re
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +27,7 @@ RAID_SECONDS, ANSWER_SECONDS, PICK_SECONDS, PATIENCE_SECONDS = 120.0, 3.0, 1.0, 
 # The defaults.
 COOLDOWN_SECONDS, CAP = 60.0, 3
 SPAM = "Earn 500 USDT a day from home, no experience needed! Only 20 places left, write to me now: https://scam.example"
+GATHERED_RECEIPT = r"(?:will see it|next card|waiting for approval)\..*\(\u00d7(\d+)\)$"
 # The moderator presses the first of these that a card has.
 APPROVALS, REFUSALS = ("Ban and delete", "Approve", "Delete only"), ("Dismiss all", "Dismiss", "Deny")
 
@@ -41,8 +45,11 @@ class Figures(NamedTuple):
     presses: int
     # That everyone in the group sees.
     posts: int
-    # Reports of spam that got no reaction on Telegram, or no private answer on Discord.
+    # Reports of spam that got no receipt, and the longest that one took, in seconds.
     unanswered: int
+    worst_receipt: float
+    # Cards that were cut short among their bans, and have no Undo.
+    without_undo: int
     rate_limited: int
     cards: int
     # Between the first messages of two cards, in seconds.
@@ -60,7 +67,9 @@ class Raid:
         self._moderator, self._their_chat = (chat.approver, chat.approver_group) if has_team else (chat.owner,) * 2
         self._ids, self.members = itertools.count(800_000_000_000_001), list[str]()
         # By spammer: their message, and when it was first reported.
-        self._spam, self._reports = dict[str, tuple[str, float]](), list[object]()
+        self._spam = dict[str, tuple[str, float]]()
+        # By member: each report with its time, and how long each receipt took.
+        self._reports, self._receipts = defaultdict[str, list[tuple[object, float]]](list), defaultdict(list)
         self._done_at, self._shown_at, self._cards = list[float](), list[float](), list[Shown]()
         self._presses = self._most_open = self._most_innocent = 0
 
@@ -69,6 +78,7 @@ class Raid:
         self.members = [await self._newcomer() for _ in range(MEMBERS)]
         async with Tasks() as tasks:
             tasks.spawn(self._watch(tasks))
+            tasks.spawn(self._watch_receipts())
             starts = [
                 RAID_SECONDS * number / MEMBERS + nth / 2 for number in range(MEMBERS) for nth in range(REPORTS_EACH)
             ]
@@ -124,7 +134,8 @@ class Raid:
         await self._sleep(after)
         message = await self.chat.say(spammer := await self._newcomer(), self.chat.group, SPAM)
         self._spam[spammer] = message, time.monotonic()
-        self._reports.append(await self._report(reporter, message, command))
+        report = await self._report(reporter, message, command)
+        self._reports[reporter].append((report, time.monotonic()))
 
     async def _report(self, reporter: str, message: str, command: str = "report") -> object:
         """Telegram keeps a command for a bot that is down. Discord tells its sender that it failed, who tries again."""
@@ -150,6 +161,22 @@ class Raid:
             self._most_open = max(self._most_open, sum(map(_is_open, self._cards)))
             await asyncio.sleep(0.01)
 
+    async def _watch_receipts(self) -> None:
+        while True:
+            for member, reports in self._reports.items():
+                took = self._receipts[member]
+                if len(took) < len(reports):
+                    took += [time.monotonic() - at for _, at in reports[len(took) : self._receipts_of(member)]]
+            await asyncio.sleep(0.1)
+
+    def _receipts_of(self, member: str) -> int:
+        """On Telegram a reaction, or words for them alone that say how many. On Discord a private answer."""
+        chat, reports = self.chat, [report for report, _ in self._reports[member]]
+        if chat.name != "telegram":
+            return sum(bool(each.original) for each in reports)
+        counted = (re.search(GATHERED_RECEIPT, each.text) for each in chat.shown if each.only_for == member)
+        return len({*reports} & {message for message, _ in chat.reactions}) + sum(int(m[1]) for m in counted if m)
+
     def _pages(self, card: Shown) -> list[Shown]:
         return [*self.chat.messages(card.chat, f"card {id_of(card)} goes on"), card]
 
@@ -161,6 +188,11 @@ class Raid:
         innocent = [(page, number) for page, number, person in rows if person not in self._spam]
         has_spam = any(spammer in page.text for page in pages for spammer in self._spam)
         self._most_innocent = max(self._most_innocent, len(innocent) if rows else int(not has_spam))
+        for label in card.buttons if has_spam else ():
+            offered = re.match(r"Leave out (\d+)\u2013(\d+), by ", label)
+            theirs = {str(n) for n in range(int(offered[1]), int(offered[2]) + 1)} if offered else None
+            if theirs and theirs <= {number for _, number in innocent}:
+                innocent = [(card, label), *(each for each in innocent if each[1] not in theirs)]
         for page, number in innocent if has_spam else ():
             await self._press(page, number)
             await self._sleep(PICK_SECONDS)
@@ -202,6 +234,8 @@ class Raid:
             presses=self._presses,
             posts=sum(not each.only_for for each in chat.messages(chat.group)),
             unanswered=self._unanswered(),
+            worst_receipt=round(max(itertools.chain(*self._receipts.values()), default=float("inf")), 1),
+            without_undo=sum("outcome is unknown" in each.text and "Undo" not in each.buttons for each in self._cards),
             rate_limited=chat.messaging.rate_limited if chat.name == "telegram" else len(chat.buckets.refused),
             cards=len(began),
             least_gap=round(min((b - a for a, b in itertools.pairwise(began)), default=float("inf")), 1),
@@ -210,9 +244,7 @@ class Raid:
         )
 
     def _unanswered(self) -> int:
-        if self.chat.name == "telegram":
-            return len({*self._reports} - {message for message, _ in self.chat.reactions})
-        return sum(not each.original for each in self._reports)
+        return sum(max(0, len(reports) - self._receipts_of(member)) for member, reports in self._reports.items())
 
 
 def _is_open(card: Shown) -> bool:
@@ -233,17 +265,18 @@ CASES: dict[str, list[Beside]] = {
 }
 
 
-def missed(case: str, got: Figures) -> list[str]:
-    """What a kill cuts short waits for the next card, and leaving out a flood's rows costs presses and time."""
+def missed(case: str, platform: str, got: Figures) -> list[str]:
+    """What a kill cuts short waits for the next card, and Discord lets no later process answer a command."""
     holds = {
         "banned": got.banned == SPAMMERS,
         "deleted": got.deleted == SPAMMERS,
         "banned_twice": not got.banned_twice,
         "harmed": not got.harmed,
-        "worst_wait": got.worst_wait < 70 or case in ("kill-banning", "flood"),
-        "presses": got.presses <= 6 or case == "flood",
+        "worst_wait": got.worst_wait < 70 or case == "kill-banning",
+        "presses": got.presses <= 6,
         "posts": got.posts <= 5,
-        "unanswered": not got.unanswered or bool(CASES[case]),
+        "unanswered": not got.unanswered or (case.startswith("kill") and platform == "discord"),
+        "without_undo": not got.without_undo,
         "rate_limited": not got.rate_limited,
         # A card may be a second longer on its way than the next.
         "least_gap": got.least_gap > COOLDOWN_SECONDS - 1,
@@ -272,7 +305,7 @@ async def measure(case: str, platform: str, all_started: asyncio.Barrier, starti
             finally:
                 service.kill()
     print(f"| {case} | {platform.title()} | {' | '.join(map(str, got))} |", flush=True)
-    return [f"{case} on {platform}: {name}" for name in missed(case, got)]
+    return [f"{case} on {platform}: {name}" for name in missed(case, platform, got)]
 
 
 async def main() -> None:

@@ -19,6 +19,7 @@ async def raid(chat, launch):
 async def test_a_kill_among_the_bans_loses_no_report_and_bans_nobody_twice(raid, chat):
     got = await raid.run(Raid.killed_among_the_bans)
     assert (got.banned, got.deleted, got.banned_twice, got.harmed) == (SPAMMERS, SPAMMERS, 0, 0)
+    assert got.without_undo == 0
     # A dead process acknowledges nothing.
     chat.violations[:] = [each for each in chat.violations if "never acknowledged" not in each]
 

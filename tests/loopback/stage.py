@@ -73,14 +73,14 @@ class Stage:
         self.claims, self._numbers, self._running = [], itertools.count(), contextlib.AsyncExitStack()
 
     async def start(self, paced=False, consoles=(), extend=None, **settings):
-        """Starts afresh on the same Redis. Unless `paced`, it sends at once and heeds only 429s.
+        """Starts afresh on the same Redis. Unless `paced`, it sends at once and heeds only 429s. That may be a `Pace`.
 
         `extend` is given the channel and the configuration before the bots start."""
         await self.stop()
         config = Config.model_validate(merged(settings_for(*self.platforms), settings))
         adapters, judge = adapters_for(config), Judge(config, Masker(config.secrets()))
-        for adapter in () if paced else adapters:
-            adapter.pace = Pace()
+        for adapter in () if paced is True else adapters:
+            adapter.pace = paced or Pace()
         opening = open_channel(self.redis_url, judge, config, adapters, consoles=consoles)
         self.channel = await self._running.enter_async_context(opening)
         self.gate, self.store = self.channel.gate, self.channel.store

@@ -1,6 +1,7 @@
 """The card of a bulk call: its rows, over as many messages as they need, and its actions."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from nodgate_channel.cards.visible import clipped, in_written_order, lay_out, vi
 from nodgate_channel.cards.words import MOST_MARKED, Words, count_marked, joined
 from nodgate_channel.platform.view import MOST_IN_A_MENU, Choice, Payload, Span, Style, View, in_rows, text_of
 
-ROWS_BUTTON, LOCKDOWN_BUTTON, AGAIN_BUTTON, PICK = "r", "lock", "again", "pick"
+ROWS_BUTTON, LOCKDOWN_BUTTON, AGAIN_BUTTON, PICK, LEAVE_OUT = "r", "lock", "again", "pick", "out"
 # Picked like a row, it turns the picks from the rows that are left out into those that are kept.
 ONLY_PICKED = 0
 PICKS_IN_A_LINE = 7
@@ -20,6 +21,8 @@ PICKS_IN_A_LINE = 7
 _MOST_PAGES = 12
 _EXCERPT, _WHOLE_MESSAGE, _WHOLE_LINES, _NAME, _REASON = 80, 600, 12, 24, 40
 _IDS_IN_A_LINE, _NAMED_REPORTERS = 20, 3
+# Fewer of one reporter's are quickly picked, and Discord has room for two more lines of buttons.
+_ROWS_OF_A_FLOOD, _MOST_FLOODS, _FLOOD_LABEL = 4, 2, 16
 # It leaves a keyboard of 100 room for the actions.
 _ROWS_WITH_BUTTONS = 84
 # Kept free on a card's last message for its deadline, votes, mentions and ending.
@@ -60,6 +63,15 @@ def ranges(numbers: Iterable[int]) -> str:
 
 def left_out(bulk: Bulk, picks: Sequence[int]) -> list[int]:
     return [n for n in range(1, len(bulk.items) + 1) if (n in picks) != (ONLY_PICKED in picks)]
+
+
+def rows_by_reporter(bulk: Bulk) -> list[list[int]]:
+    """For each reporter, the rows that nobody else has reported. The most come first."""
+    rows = defaultdict[str, list[int]](list)
+    for number, item in enumerate(bulk.items, 1):
+        if len(item.reporters) == 1:
+            rows[item.reporters[0].id].append(number)
+    return sorted(rows.values(), key=len, reverse=True)
 
 
 def described_choice(choice: Mapping[str, Any], words: Words, room: int | None = None) -> list[Span]:
@@ -136,7 +148,8 @@ def with_actions(
     others = [_pick(card, ONLY_PICKED, words.text("bulk.only_picked"))] if can_invert else []
     if bulk.lockdown_id:
         others.append(Choice(words.text("bulk.lock_down"), Payload(LOCKDOWN_BUTTON, (card.id, copy_id)).pack()))
-    return _with_picks(spans, card, numbers or (), [*lines, *filter(None, [tuple(others)])], words)
+    floods = [] if numbers is None else _flood_buttons(card, bulk, words)
+    return _with_picks(spans, card, numbers or (), [*floods, *lines, *filter(None, [tuple(others)])], words)
 
 
 def again_buttons(card: Card, copy_id: str, words: Words) -> tuple[tuple[Choice, ...], ...]:
@@ -145,6 +158,19 @@ def again_buttons(card: Card, copy_id: str, words: Words) -> tuple[tuple[Choice,
     if not (bulk and bulk.outlasts_card and is_unanswered and words.dialect.has_buttons):
         return ()
     return ((Choice(words.text("bulk.show_again"), Payload(AGAIN_BUTTON, (card.id, copy_id)).pack()),),)
+
+
+def _flood_buttons(card: Card, bulk: Bulk, words: Words) -> list[tuple[Choice, ...]]:
+    """Each leaves out all that one member alone has reported, on whichever messages those rows are."""
+
+    def button(rows: list[int]) -> Choice:
+        [reporter] = bulk.items[rows[0] - 1].reporters
+        name, numbers = (words.code(each, _FLOOD_LABEL) for each in (reporter.name or reporter.id, ranges(rows)))
+        payload = Payload(ROWS_BUTTON, (LEAVE_OUT, card.id, "", str(rows[0]))).pack()
+        return Choice(words.text("bulk.leave_out", rows=numbers, name=name), payload)
+
+    floods = [rows for rows in rows_by_reporter(bulk) if _ROWS_OF_A_FLOOD <= len(rows) < len(bulk.items)]
+    return [(button(rows),) for rows in sorted(floods[:_MOST_FLOODS])]
 
 
 def _pick(card: Card, number: int, label: str) -> Choice:
@@ -192,8 +218,7 @@ def _alone(item: Item, words: Words) -> list[list[Span]]:
     [message] = item.messages
     lines = [visible(line) for line in message.text.split("\n") if line.strip()]
     text = clipped("\n".join([*lines[:_WHOLE_LINES], *["\u2026"] * (len(lines) > _WHOLE_LINES)]), _WHOLE_MESSAGE)
-    label = words.text("bulk.message", id=Span(message.id))
-    about = [[Span(label, Style.LINK, url=message.link) if message.link else Span(label)]]
+    about = [_message_named(message, words, with_link=True)]
     about += [words.spans(f"media.{message.media}")] if message.media else []
     return [
         joined(_about_person(item, words, 2 * _NAME), DOT),
@@ -254,8 +279,13 @@ def _named(person: Sender, words: Words, room: int | None) -> Span:
 def _quoted(message: Quoted, words: Words, room: int | None, with_link: bool = False) -> list[Span]:
     parts = [[words.code(" ".join(message.text.split()), room)]] if message.text.strip() else []
     parts += [words.spans(f"media.{message.media}")] if message.media else []
-    number = Span(message.id, Style.LINK, url=message.link) if with_link and message.link else Span(message.id)
-    return joined([*parts, [number, Span(f" #{message.chat_id}")] if message.chat_id else [number]], DOT)
+    return joined([*parts, _message_named(message, words, with_link=with_link)], DOT)
+
+
+def _message_named(message: Quoted, words: Words, *, with_link: bool) -> list[Span]:
+    label = words.text("bulk.message", id=Span(message.id))
+    named = Span(label, Style.LINK, url=message.link) if with_link and message.link else Span(label)
+    return words.spans("bulk.in_channel", message=named, id=Span(message.chat_id)) if message.chat_id else [named]
 
 
 def _split(

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
+import functools
 import json
 import secrets
 import time
@@ -26,7 +27,7 @@ from nodgate_channel.delivery.copies import Copies, Sending
 from nodgate_channel.delivery.health import Outage
 from nodgate_channel.delivery.outcomes import Outcomes
 from nodgate_channel.delivery.pacing import Pacer, Urgency
-from nodgate_channel.delivery.quiet import ReplyWay, has_onlookers, lane_of, open_ways, reach
+from nodgate_channel.delivery.quiet import Repeats, ReplyWay, has_onlookers, lane_of, open_ways, reach
 from nodgate_channel.people.roster import Roster
 from nodgate_channel.people.routing import Routes, private_chat
 from nodgate_channel.platform.adapter import Adapter, CannotConnect, Moved, Refused, RetryLater, Unanswered
@@ -109,7 +110,8 @@ class Courier:
         self._is_running = False
         backlog = BacklogNotices(self._tell_backlog, self._tasks)
         self._copies = Copies(adapter, store, roster, routes, phrasebook, self._pacer, backlog, redeliver)
-        self._outcomes = Outcomes(adapter, self._pacer, phrasebook.default)
+        self._outcomes = Outcomes(adapter, store.memos, self._pacer, phrasebook.default)
+        self._repeats = Repeats(phrasebook.default)
         self._reread = asyncio.Event()
         self._outbox.watch(self._take)
         store.on_missed_news(self._reread.set)
@@ -120,7 +122,7 @@ class Courier:
 
     async def run(self) -> None:
         """Until cancelled, on the one replica that holds the bot's lease."""
-        async with self._tasks:
+        async with self._pacer.handed_on(self._store.memos, self._adapter.platform), self._tasks:
             # A task that was cancelled before it began has left its job behind.
             self._is_running, self._jobs = True, {}
             self._copies.lists.forget()
@@ -240,11 +242,20 @@ class Courier:
 
     async def _send_quietly(self, notice_id: str, notice: Notice, group: Scene, person: Sender) -> bool:
         """False if every way was refused."""
-        for way in open_ways(notice.ways, self._adapter, person, notice.view):
+        send = functools.partial(self._reach, notice_id, notice, group, person)
+        if not self._pacer.is_paced:
+            return await send(notice.view, notice.ways)
+        whose = (group.key, group.thread_id, person.id, notice.while_pending)
+        return await self._repeats.send(whose, notice_id, notice.view, notice.ways, send)
+
+    async def _reach(
+        self, notice_id: str, notice: Notice, group: Scene, person: Sender, view: View, ways: tuple[ReplyWay, ...]
+    ) -> bool:
+        for way in open_ways(ways, self._adapter, person, view):
             if not await self._turn(lane := lane_of(way, group, person), notice):
                 return True
             with contextlib.suppress(Refused):
-                await self._pacer.heeding_limits(lane, reach(way, self._adapter, group, person, notice.view, notice_id))
+                await self._pacer.heeding_limits(lane, reach(way, self._adapter, group, person, view, notice_id))
                 return True
         return False
 

@@ -1,14 +1,20 @@
 """Spaces out one bot's sends, so that it stays within the platform's limits and one chat holds up no other."""
 
 import asyncio
+import contextlib
+import json
 import math
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from enum import IntEnum
 from typing import NamedTuple, TypeVar
 
 from nodgate.model.scene import Scene, SceneKind
+from nodgate.quick_json import encode
+from nodgate.store import StoreUnavailable, persistently
+from nodgate.store.records import Memos
+from nodgate.tasks import Tasks
 from nodgate_channel.platform.adapter import Pace, Rate, RetryLater
 
 T = TypeVar("T")
@@ -42,12 +48,23 @@ class _Claim(NamedTuple):
     caller: str | None = None
 
 
+class _Sent(NamedTuple):
+    """A request, as another process can read it. Its times are in seconds since the epoch."""
+
+    at: float
+    counts_until: float
+    chat: str
+    is_private: bool
+    urgency: int
+
+
 class _Lane:
     """Lets one sender at a time through when the rates allow: the most urgent first, and callers in turn."""
 
     def __init__(self, rates: tuple[Rate, ...], *, is_shared_out: bool = False) -> None:
         self.rates, self.closed_until = rates, 0.0
         self.sent: deque[tuple[float, _Claim]] = deque(maxlen=max((rate.sends for rate in rates), default=0))
+        self.memory = max((rate.seconds for rate in rates), default=0) * _MARGIN
         self._shared_out = rates if is_shared_out else ()
         # Whoever was last let through is last here.
         self._queues: dict[_Claim, deque[asyncio.Future[None]]] = {}
@@ -56,8 +73,7 @@ class _Lane:
 
     @property
     def is_idle(self) -> bool:
-        memory = max((rate.seconds for rate in self.rates), default=0) * _MARGIN
-        quiet_at = max(self.closed_until, self.sent[-1][0] + memory if self.sent else 0)
+        quiet_at = max(self.closed_until, self.sent[-1][0] + self.memory if self.sent else 0)
         return not (self._taken or self._queues) and time.monotonic() > quiet_at
 
     def is_open_to(self, claim: _Claim) -> bool:
@@ -150,6 +166,39 @@ class Pacer:
         self._lanes: dict[str, _Lane] = {}
         # When a request last succeeded.
         self.worked_at = 0.0
+        self._recent: list[_Sent] = []
+        self._has_sent = asyncio.Event()
+
+    @contextlib.asynccontextmanager
+    async def handed_on(self, memos: Memos, platform: str) -> AsyncIterator[None]:
+        """A platform counts by bot. This goes on from what the last process spent, and notes its own for the next."""
+        memo = f"pace:{platform}"
+        async with Tasks() as tasks:
+            if self.is_paced:
+                if stored := await persistently(lambda: memos.get(memo)):
+                    self._recall([_Sent(*each) for each in json.loads(stored)])
+                tasks.spawn(self._keep_noting(memos, memo))
+            yield
+
+    def _recall(self, recent: list[_Sent]) -> None:
+        own = set(self._recent)
+        for sent in (each for each in recent if each not in own):
+            # Another host's clock may be ahead.
+            at, claim = time.monotonic() - max(0, time.time() - sent.at), _Claim(Urgency(sent.urgency))
+            edits = [self._edits] if claim.urgency is Urgency.EDIT else []
+            for lane in (self._lane_of(sent.chat, sent.is_private), self._overall, *edits):
+                lane.sent.append((at, claim))
+        self._recent = recent
+
+    async def _keep_noting(self, memos: Memos, memo: str) -> None:
+        """Beside the requests, which never wait for it: a note that is missed costs at most a pause."""
+        while await self._has_sent.wait():
+            self._has_sent.clear()
+            now = time.time()
+            if recent := [each for each in self._recent if each.counts_until > now]:
+                self._recent, keep_ms = recent, math.ceil(1000 * (max(each.counts_until for each in recent) - now))
+                with contextlib.suppress(StoreUnavailable):
+                    await memos.put(memo, encode([tuple(each) for each in recent]), keep_ms)
 
     async def turn(
         self,
@@ -176,6 +225,7 @@ class Pacer:
             for passed in (lane, self._overall):
                 passed.sent.append((time.monotonic(), claim))
             self._overall.leave()
+            self._note(scene, lane, urgency)
             return True
         finally:
             lane.leave()
@@ -204,14 +254,24 @@ class Pacer:
         self.worked_at = time.monotonic()
         return result
 
+    def _note(self, scene: Scene, lane: _Lane, urgency: Urgency) -> None:
+        if self.is_paced:
+            now, edits = time.time(), self._edits.memory * (urgency is Urgency.EDIT)
+            until = now + max(lane.memory, self._overall.memory, edits)
+            self._recent.append(_Sent(now, until, scene.id, scene.kind is SceneKind.PRIVATE, int(urgency)))
+            self._has_sent.set()
+
     def _is_clear(self, scene: Scene) -> bool:
         lane = self._lanes.get(scene.id)
         return lane is None or lane.is_idle
 
     def _lane(self, scene: Scene) -> _Lane:
-        if (chat := scene.id) not in self._lanes:
+        return self._lane_of(scene.id, scene.kind is SceneKind.PRIVATE)
+
+    def _lane_of(self, chat: str, is_private: bool) -> _Lane:
+        if chat not in self._lanes:
             if len(self._lanes) % _IDLE_LANES == 0:
                 self._lanes = {each: lane for each, lane in self._lanes.items() if not lane.is_idle}
-            rates = self._pace.private if scene.kind is SceneKind.PRIVATE else self._pace.group
+            rates = self._pace.private if is_private else self._pace.group
             self._lanes[chat] = _Lane(rates, is_shared_out=True)
         return self._lanes[chat]

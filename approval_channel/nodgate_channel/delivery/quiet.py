@@ -1,12 +1,15 @@
 """The ways to reach one member of a group without a line that everyone there must read."""
 
 import dataclasses
+from collections.abc import Awaitable, Callable, Hashable
 from enum import StrEnum
 
 from nodgate.model.scene import Scene, SceneKind, Sender
+from nodgate_channel.cards.words import Words
+from nodgate_channel.delivery.gathering import Gatherings
 from nodgate_channel.people.routing import private_chat
 from nodgate_channel.platform.adapter import Adapter, OffersTalk, Refused, Whispers
-from nodgate_channel.platform.view import View
+from nodgate_channel.platform.view import Span, View
 
 
 class ReplyWay(StrEnum):
@@ -25,6 +28,33 @@ class ReplyWay(StrEnum):
 AS_RECEIPT = (ReplyWay.SEEN, ReplyWay.WHISPER, ReplyWay.PRIVATE)
 AS_WORDS = (ReplyWay.WHISPER, ReplyWay.PRIVATE, ReplyWay.SHRUG)
 AS_REPLY = (ReplyWay.WHISPER, ReplyWay.PUBLIC)
+_IN_WORDS = (ReplyWay.WHISPER, ReplyWay.PRIVATE)
+
+# Gives False if each of those ways was refused.
+Send = Callable[[View, tuple[ReplyWay, ...]], Awaitable[bool]]
+
+
+class Repeats:
+    """The same reply that queues up for one person goes once, with its count. A raid outruns a reaction for each."""
+
+    def __init__(self, words: Words) -> None:
+        self._words = words
+        self._gatherings = Gatherings[str, tuple[View, Send]]()
+
+    async def send(self, whose: Hashable, notice_id: str, view: View, ways: tuple[ReplyWay, ...], send: Send) -> bool:
+        async with self._gatherings.join((whose, view.spans, ways), notice_id, (view, send)) as gathering:
+            if not gathering:
+                return True
+            ids = list(gathering.waiting)
+            # The latest is the last to go out of date.
+            latest, send_latest = gathering.waiting[ids[-1]]
+            counted = dataclasses.replace(latest, spans=(*latest.spans, Span(f" (\u00d7{len(ids)})")))
+            in_words = tuple(way for way in ways if way in _IN_WORDS)
+            if not (ids[1:] and self._words.fits(counted.spans) and await send_latest(counted, in_words)):
+                return await send(view, ways)
+            for each in ids:
+                gathering.waiting.pop(each, None)
+            return True
 
 
 def has_onlookers(scene: Scene, person: Sender) -> bool:

@@ -10,7 +10,7 @@ from nodgate.model.edits import BadEdit
 from nodgate.model.identity import Account
 from nodgate.settings import DAY_MS
 from nodgate.times import now_ms
-from nodgate_channel.cards.bulk import ONLY_PICKED, PICK, left_out, ranges
+from nodgate_channel.cards.bulk import LEAVE_OUT, ONLY_PICKED, PICK, left_out, ranges, rows_by_reporter
 from nodgate_channel.inbox.requests import Request
 from nodgate_channel.inbox.settling import Settler, say_too_late
 from nodgate_channel.people.authority import Authority, NotAllowed, Refusal
@@ -33,12 +33,12 @@ class BulkAnswers:
         # Presses can arrive together, and an action must not overtake the pick that spares someone.
         async with self._turns.setdefault((card_id, request.account), asyncio.Lock()):
             card = await self._store.cards.get(card_id)
-            if name == PICK:
-                await self._pick(request, press, card, int(number))
+            if name in (PICK, LEAVE_OUT):
+                await self._pick(request, press, card, name, int(number))
             else:
                 await self._act(request, press, card, name, copy_id, Given(round=int(number)))
 
-    async def _pick(self, request: Request, press: Press, card: Card | None, number: int) -> None:
+    async def _pick(self, request: Request, press: Press, card: Card | None, name: str, number: int) -> None:
         await self._authority.settler(card, Answer.APPROVE, request.scene, request.sender)
         if not (card and (bulk := card.question.bulk) and number <= len(bulk.items)):
             raise NotAllowed(Refusal.WRONG_BUTTON)
@@ -46,7 +46,13 @@ class BulkAnswers:
             return await say_too_late(request, card)
         # Picks that ended before their card would put the rows back unseen.
         press_id, keep_ms = press.event_id or secrets.token_hex(8), card.deadline_ms - now_ms() + DAY_MS
-        picks = await self._store.lists.pick(card.id, request.account, press_id, number, max(keep_ms, DAY_MS))
+        lists, keep_ms = self._store.lists, max(keep_ms, DAY_MS)
+        if name == PICK:
+            picks = await lists.pick(card.id, request.account, press_id, number, keep_ms)
+        elif theirs := next((rows for rows in rows_by_reporter(bulk) if number in rows), None):
+            picks = await lists.leave_out(card.id, request.account, press_id, theirs, keep_ms)
+        else:
+            raise NotAllowed(Refusal.WRONG_BUTTON)
         rows, kept = [each for each in picks if each != ONLY_PICKED], len(bulk.items) - len(left_out(bulk, picks))
         key = ("bulk.only" if ONLY_PICKED in picks else "bulk.left_out") + ("" if rows else "_none")
         return await request.say(

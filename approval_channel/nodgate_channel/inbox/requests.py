@@ -27,6 +27,8 @@ _UNCHANGED_BY_WORDS = frozenset(
     ("stop_all", "cancel", "start", "help", "whoami", "pending", "status", "audit", "members", "tasks", "console")
 )
 _REPLY_KEEPS_SECONDS, _SAME_LINE_SECONDS = 120.0, 300.0
+# Time for as many as a group may have waiting, at Telegram's pace, each from another member.
+_RECEIPT_KEEPS_SECONDS = 3600.0
 
 
 def split_command(text: str, prefix: str, bot_name: str | None) -> tuple[str, str] | None:
@@ -86,7 +88,8 @@ class Request:
         respond, self.respond = self.respond, None
         if respond:
             return await respond(view, public=public)
-        keeps = true_for if public or self.is_from_approver else min(true_for or math.inf, _REPLY_KEEPS_SECONDS)
+        longest = _RECEIPT_KEEPS_SECONDS if ways == AS_RECEIPT else _REPLY_KEEPS_SECONDS
+        keeps = true_for if public or self.is_from_approver else min(true_for or math.inf, longest)
         notice = Notice(
             self.scene,
             dataclasses.replace(view, reply_to=self.message_id),

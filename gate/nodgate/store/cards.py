@@ -309,4 +309,14 @@ class Lists:
     ) -> list[int]:
         """Picks a row or puts it back, and gives this person's picks. With no number, it gives and forgets them."""
         arguments = present(list_id=list_id, account=account.key, press_id=press_id, row=number, keep_ms=keep_ms)
+        return await self._picks_after(arguments)
+
+    async def leave_out(
+        self, list_id: str, account: Account, press_id: str, rows: list[int], keep_ms: int
+    ) -> list[int]:
+        """Of a bulk call, in one step. Gives this person's picks."""
+        press = {"list_id": list_id, "account": account.key, "press_id": press_id}
+        return await self._picks_after(press | {"without": rows, "keep_ms": keep_ms})
+
+    async def _picks_after(self, arguments: dict[str, object]) -> list[int]:
         return sorted(map(int, (await self._scripts.run("cards/pick", arguments)).split()))

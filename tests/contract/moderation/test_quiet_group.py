@@ -1,13 +1,16 @@
 """What a report is made of, and how the members of a group are answered."""
 
+import asyncio
+import re
 import time
 
 import pytest
 
 from nodgate.model.scene import Scene, SceneKind
 from nodgate_channel.delivery.courier import Notice
-from nodgate_channel.inbox import receiving
+from nodgate_channel.inbox import receiving, requests
 from nodgate_channel.inbox.requests import Command, Feature
+from nodgate_channel.platform.adapter import Pace, Rate
 from nodgate_channel.platform.groups import Group
 from nodgate_channel.platform.view import Span, Style, View
 from tests.loopback.platform import Done, eventually
@@ -114,6 +117,87 @@ async def test_a_group_sees_one_post_of_what_was_done_and_nothing_that_is_out_of
         await stage.channel.bots[chat.name].courier.post(Notice(private, View((Span(text),)), **condition))
     await stage.settled_down()
     assert [shown.text for shown in chat.messages(chat.trusted)] == ["current"]
+
+
+async def tell_outcome(stage, chat, line):
+    notice = Notice(Scene(chat.name, SceneKind.GROUP, chat.group), View((Span(line),)), is_outcome=True)
+    await stage.channel.bots[chat.name].courier.post(notice)
+
+
+async def test_a_crash_while_the_post_grows_repeats_no_line_and_omits_none(stage, chat):
+    await stage.start()
+    await tell_outcome(stage, chat, "one")
+    await stage.settled_down()
+    chat.fail("edit", "hang")
+    await tell_outcome(stage, chat, "two")
+    await chat.message(chat.group, "two")
+    await tell_outcome(stage, chat, "three")
+    await stage.start()
+    await stage.settled_down()
+    assert public_lines(chat) == ["one\ntwo\nthree"]
+
+    # These have been shown, and the crash comes before they leave the outbox.
+    outbox = stage.channel.bots[chat.name].courier._outbox
+    outbox.drop_notice = lambda _: asyncio.Future()
+    long = "x" * (stage.channel.bots[chat.name].words.dialect.max_length - 10)
+    for line in ("four", long):
+        await tell_outcome(stage, chat, line)
+        await chat.message(chat.group, line)
+    await tell_outcome(stage, chat, "five")
+    await chat.message(chat.group, "five")
+    await stage.start()
+    await stage.settled_down()
+    assert public_lines(chat) == ["one\ntwo\nthree\nfour", f"{long}\nfive"]
+
+
+async def test_a_crash_while_the_post_is_first_sent_omits_no_line(stage, chat):
+    await stage.start()
+    chat.fail("send", "hang")
+    await tell_outcome(stage, chat, "one")
+    await chat.message(chat.group, "one")
+    await tell_outcome(stage, chat, "two")
+    await stage.start()
+    await stage.settled_down()
+    # Telegram can neither be asked whether a message arrived, nor told that this is the same one.
+    assert public_lines(chat) == ["one"] * (chat.name == "telegram") + ["one\ntwo"]
+
+
+async def test_a_new_process_keeps_to_what_the_last_has_left_of_a_chats_allowance(stage, chat):
+    async def tell(user, text):
+        notice = Notice(Scene(chat.name, SceneKind.PRIVATE, user), View((Span(text),)), is_urgent=True)
+        await stage.channel.bots[chat.name].courier.post(notice)
+
+    pace = Pace(private=(Rate(3, 3600),))
+    for count in (1, 2):
+        await stage.start(paced=pace)
+        await tell(chat.owner, f"before {count}")
+        await stage.settled_down()
+    await stage.start(paced=pace)
+    for user in (chat.owner, chat.owner, chat.trusted):
+        await tell(user, "after")
+    await chat.message(chat.trusted, "after")
+    await chat.message(chat.owner, "after")
+    await asyncio.sleep(0.1)
+    assert [shown.text for shown in chat.messages(chat.owner)] == ["before 1", "before 2", "after"]
+
+
+async def test_replies_that_queue_up_for_a_member_are_gathered_and_no_receipt_is_lost(stage, chat, monkeypatch):
+    # Any other reply would be out of date by its turn.
+    monkeypatch.setattr(requests, "_REPLY_KEEPS_SECONDS", 0)
+    await stage.start(paced=Pace(group=(Rate(1, 0.2),)), extend=answering_reports([]))
+    spam = await chat.say(chat.spammer, chat.group, "buy coins")
+    reporters = [chat.member] * 20 + [chat.trusted]
+    await asyncio.gather(*(chat.report(each, chat.group, spam) for each in reporters))
+
+    def receipts():
+        told = [re.fullmatch(r"Taken(?: \(×(\d+)\))?", shown.text) for shown in chat.shown if shown.only_for]
+        return [int(each[1] or 1) for each in told] + [1] * len(getattr(chat, "reactions", ()))
+
+    await eventually(lambda: sum(receipts()) == len(reporters), "a receipt for each")
+    await stage.settled_down()
+    assert (sum(receipts()), public_lines(chat)) == (len(reporters), [])
+    # Discord waits for an answer to each, and counts none against the chat.
+    assert (max(receipts()) > 1) == (chat.name == "telegram")
 
 
 async def test_members_are_offered_only_their_own_commands_and_approvers_still_reach_theirs(stage, chat, monkeypatch):

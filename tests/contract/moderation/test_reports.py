@@ -166,6 +166,32 @@ async def test_a_raid_waits_across_a_restart_and_is_one_list_that_is_trimmed(sta
     assert len(await raid.cards_raised()) == 2
 
 
+async def test_one_press_leaves_out_all_that_one_member_alone_has_reported(stage, chat, raid):
+    await stage.start()
+    await raid.begin_cooldown()
+    spam, flood = await raid.reported_by(chat.trusted, 3), await raid.reported_by(chat.member, 9)
+    await raid.report(chat.member, spam[0][1])
+    await raid.kept(13)
+    raid.end_cooldowns()
+    card = await raid.card_with("Dismiss all")
+    [label] = [each for each in card.buttons if each.startswith("Leave out")]
+    assert label.lower() == "leave out 4–12, by member"
+    assert f"buy coins · Message {spam[1][1]}" in "\n".join(page.text for page in raid.pages(card))
+    assert "for approvers" in (await chat.press(chat.member, card, label, chat=chat.member)).lower()
+    # Whatever was picked before, and however often it is pressed.
+    await chat.press(chat.owner, *raid.number_of(card, flood[0][0]))
+    for _ in range(2):
+        assert "Left out: 4–12. Your approval would be for 3 of 12." in await chat.press(chat.owner, card, label)
+    theirs = await raid.card_with("Dismiss all", chat.approver)
+    await chat.press(chat.approver, theirs, "Only the picked")
+    for user in (spam[0][0], flood[0][0]):
+        await chat.press(chat.approver, *raid.number_of(theirs, user))
+    assert "Only: 1. " in await chat.press(chat.approver, theirs, label)
+    await raid.answer(card, "Ban and delete")
+    assert (raid.done("ban"), raid.done("purge")) == tuple(map(sorted, zip(*spam, strict=True)))
+    await raid.kept(0)
+
+
 async def test_commands_that_are_held_back_are_gathered_and_approvers_have_room_of_their_own(stage, chat, raid):
     await stage.start()
     people = [await raid.newcomer() for _ in range(5)]
@@ -224,7 +250,8 @@ async def test_a_run_that_is_cut_short_loses_no_report_and_bans_nobody_twice(sta
     await chat.press(chat.owner, card, "Ban for 7 days")
     await eventually(lambda: len(raid.done("ban")) >= 5)
     await stage.start()
-    await eventually(lambda: "unknown" in card.text)
+    await eventually(lambda: "unknown" in card.text and card.buttons == ["Undo"])
+    await chat.message(chat.group, "Before the interruption: Banned")
     raid.end_cooldowns()
     again = await raid.card_with("Dismiss all", but_not=card)
     assert "banned already" in raid.pages(again)[0].text

@@ -9,6 +9,11 @@ if A.row then
   local without, found = string.gsub(picked, ' ' .. A.row .. ' ', ' ')
   picked = found > 0 and without or picked .. A.row .. ' '
 end
-redis.call('HSET', key, 'press:' .. A.press_id, picked, 'picked', A.row and picked or ' ')
+-- `A.without` are left out, however they stood. While 0 is picked, the picks are the rows that are kept.
+for _, row in ipairs(A.without or {}) do
+  picked = string.gsub(picked, ' ' .. row .. ' ', ' ')
+  if not picked:find(' 0 ') then picked = picked .. row .. ' ' end
+end
+redis.call('HSET', key, 'press:' .. A.press_id, picked, 'picked', (A.row or A.without) and picked or ' ')
 redis.call('PEXPIRE', key, integer(A.keep_ms))
 return reply(picked)
