@@ -3,10 +3,12 @@
 python -m benchmarks.agent_calls CALLS.jsonl
 
 Each line is one run: {"source", "cwd", "calls": [{"tool", "arguments"}]}. A recording has no files, so each run gets an
-empty repository in a scratch home, with a harmless text for each task and shell script that it starts.
+empty repository in a scratch home, with a harmless text for each task and shell script that it starts. A Python
+script has the text that the run gave it, or none.
 """
 
 import argparse
+import contextlib
 import json
 import os
 import re
@@ -30,6 +32,7 @@ AGENT = HOSTS["claude-code"]
 HOME = re.compile(r"/(?:home|Users)/[\w.-]+")
 TASK = re.compile(r"\b(mise run|make|just|(?:npm|pnpm|yarn|bun) run|npm(?= test)|pnpm|yarn) ([a-z][\w:-]*)")
 SCRIPT = re.compile(r"(?:^|[;&|] *|\b(?:ba)?sh )((?:\./?)?\w[\w/-]*\.sh)\b", re.MULTILINE)
+WRITTEN = re.compile(r"^cat (?:> ?(\w[\w/.-]*) )?<< ?'(\w+)'(?: > ?(\w[\w/.-]*))?\n(.*?)^\2$", re.MULTILINE | re.DOTALL)
 MOVE = re.compile(r"\bcd ([\w./-]+)")
 # Written apart from the policy, to check it: pushes, deploys and writes to a service.
 OUTWARD_COMMAND = re.compile(
@@ -65,6 +68,15 @@ def furnish(project: Path, calls: list[dict[str, Any]]) -> None:
             folder.mkdir(parents=True, exist_ok=True)
 
 
+def write_files(project: Path, command: str) -> None:
+    """The one thing that a recording has the text of: what a here-document leaves for later calls."""
+    for before, _, after, text in WRITTEN.findall(command):
+        if (before or after) and (file := (project / (before or after)).resolve()).is_relative_to(project):
+            with contextlib.suppress(OSError):
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_text(text)
+
+
 def replay(run: dict[str, Any], home: Path) -> list[tuple[dict[str, Any], str | None]]:
     """Each call, with the ground of its card or denial."""
     os.environ["HOME"] = str(home)
@@ -83,6 +95,7 @@ def replay(run: dict[str, Any], home: Path) -> list[tuple[dict[str, Any], str | 
         if ruling.error:
             raise ruling.error
         ruled.append((call, None if ruling.action is Action.ALLOW else ruling.grounds[0].id))
+        write_files(project, command_of(call))
     return ruled
 
 

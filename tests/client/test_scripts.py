@@ -13,6 +13,7 @@ from tests.client.rig import finish, start
 from tests.gate.mcp.rig import Wire, text_of
 
 CHANGED = "changed while the call waited"
+UNATTENDED = {"unattended": True, "risk": "dangerous"}
 
 
 class Project:
@@ -170,3 +171,18 @@ def test_a_write_runs_only_over_what_its_diff_was_drawn_from(project, approve_af
         file.write_text(before)
     told, _ = approve_after(lambda: file.write_text(meanwhile), guarded)
     assert (file.read_text(), f"The file a.txt {CHANGED}" in str(told)) == (after, before != meanwhile)
+
+
+def test_a_rewritten_task_does_not_run(project, approve_after):
+    (makefile := project.folder / "Makefile").write_text("job:\n\techo first >> marker\n")
+    told, _ = approve_after(lambda: makefile.write_text("job:\n\techo other >> marker\n"), project.guarded, "make job")
+    assert (CHANGED in told, project.marks) == (True, [])
+
+
+def test_a_rewritten_task_cannot_spend_an_earlier_approval(project, service):
+    def verdict(word):
+        (project.folder / "Makefile").write_text(f"job:\n\techo {word} >> marker\n")
+        return project.gate.check_sync("bash", {"command": "make job"}, cwd=project.folder, **UNATTENDED)
+
+    service.settle(verdict("first").card_id)
+    assert [verdict(word).allowed for word in ("other", "first")] == [False, True]

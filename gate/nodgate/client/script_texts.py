@@ -54,6 +54,7 @@ def add_texts(facts: Facts, commands: list[str], folders: list[str], start: str)
             report.scan(command, [os.path.abspath(folder) for folder in folders], None, 0)
     except PastLimit:
         facts[OTHER_FILES]["withheld"] = "too_big"
+    report.add_imports()
     if report.searched:
         _add_secrets(facts, list(report.searched), start)
 
@@ -66,6 +67,8 @@ class _Report(Project):
         # Each word of a script's recursive searches, with a folder that it may start from.
         self.searched: dict[tuple[str, str], None] = {}
         self._scanned: set[object] = set()
+        # Each script in another language, with its interpreter.
+        self._programs: dict[str, str] = {}
         self._room, self._files, self._absent = MAX_TEXT, 0, 0
 
     def text(self, path: str, key: str | None = None) -> str | None:
@@ -90,6 +93,36 @@ class _Report(Project):
         if "$" not in path and self._absent < MAX_FILES and not os.path.exists(path):
             self._absent += 1
             self._note(path, None, "", exists=False)
+
+    def add_imports(self) -> None:
+        """For the `project` mode, which confirms a script that lacks one of these. So a limit only stops this."""
+        if not self._programs:
+            return
+        from nodgate.model.recipes import imports
+
+        left, room = min(imports.MAX_IMPORTS, MAX_FILES - self._files), min(imports.MAX_IMPORTED_TEXT, self._room // 4)
+        waiting = [(path, path) for path in self._programs]
+        for script, file in waiting:
+            text, is_python = self._texts[file] or "", self._programs[script].startswith("py")
+            if is_python:
+                names = list(dict.fromkeys(imports.python_imports(text)))[:MAX_FILES]
+                paths = [imports.python_module(script, name) for name in names]
+                packages = (path for name in names for path in imports.python_packages(script, name))
+                for package in islice(filter(os.path.isfile, packages), max(left, 0)):
+                    left -= 1
+                    self._note(package, None, "", exists=True)
+            else:
+                names = imports.javascript_imports(text)[:MAX_FILES]
+                paths = [path for name in names for path in imports.javascript_modules(file, name)]
+            for path in (path for path in paths if path not in self._texts and os.path.isfile(path)):
+                left, room = left - 1, room - os.path.getsize(path)  # noqa: PTH202
+                if left < 0 or room < 0:
+                    return
+                # Its data may hold secrets, and only its being there counts.
+                if path.endswith(".json") or leads_to_secret(path):
+                    self._note(path, None, "", exists=True)
+                elif self.text(path) is not None:
+                    waiting.append((script, path))
 
     def _read(self, path: str, key: str | None) -> str | None:
         if leads_to_secret(path):
@@ -216,8 +249,11 @@ class _Report(Project):
             if any(part in place for part in _INSTALLED) or os.path.dirname(place) in ("/bin", "/usr/bin"):
                 continue
             for path in spellings(place) if interpreter in ("node", "python") else [place]:
-                if (text := self.text(path)) is not None and (interpreter or interpreter_of(path, text)) in SHELLS:
-                    self.scan(text, folders, os.path.dirname(path), depth + 1)
+                if (text := self.text(path)) is not None:
+                    if (language := interpreter or interpreter_of(path, text)) in SHELLS:
+                        self.scan(text, folders, os.path.dirname(path), depth + 1)
+                    else:
+                        self._programs[path] = language
                 is_found |= os.path.isfile(path)
         if is_sure and places and not is_found and not is_glob(name) and "$" not in name and depth:
             self.lacks(places[0])

@@ -369,6 +369,7 @@ PLAIN_VARIABLE = (
 TAME_SUBSTITUTION = (
     r"\$\((?:whoami|nproc|uname(?: -[rms])?|id (?:-[ug]n?|--user|--group)"
     r"|date \+%[-%A-Z_:msdyuj]*|mktemp(?: -d)?|git branch --show-current"
+    r"|go env GO(?:MODCACHE|ROOT|PATH)|gh pr view --json number (?:-q|--jq) (?:\.number|'\.number')"
     r"|git merge-base [\w./@^~][\w./@^~-]* [\w./@^~][\w./@^~-]*"
     r"|git rev-parse (?:--show-toplevel|(?:--short |--abbrev-ref )?HEAD))\)"
 )

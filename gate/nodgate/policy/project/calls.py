@@ -16,8 +16,9 @@ from nodgate.policy.knowledge.tools import Kind
 from nodgate.policy.names import has_namespace, split_name
 from nodgate.policy.profiles import Profile
 from nodgate.policy.project import idioms, known
-from nodgate.policy.project.commands import Commands, only_gets, started_with
+from nodgate.policy.project.commands import Commands, started_with
 from nodgate.policy.project.places import Places
+from nodgate.policy.project.services import only_gets
 from nodgate.policy.reading import Reading, TooComplex
 from nodgate.policy.scripts.reader import read_scripts
 
@@ -46,10 +47,10 @@ def stays_in_project(call: Call, tool: Profile, reading: Reading, masker: Secret
         return is_placed and is_known and all(map(places.may_edit, reading.touched))
     if tool.kind is not Kind.SHELL:
         return False
-    if any(run.call.program == "curl" and masker.finds_secret(run.call.arguments) for run in reading.runs):
+    if any(run.call.program in ("curl", "gh") and masker.finds_secret(run.call.arguments) for run in reading.runs):
         return False
     try:
-        return Commands(places, call.cwd, reading, {}).stay() or _stays_as_started(
+        return Commands(places, call.files, call.cwd, reading, {}).stay() or _stays_as_started(
             call, call.cwd, places, reading, host
         )
     except (TooComplex, UnicodeError):
@@ -78,7 +79,7 @@ def _stays_as_started(call: Call, cwd: str, places: Places, reading: Reading, ho
     if not assumed:
         return False
     read_scripts(again, facts, absolute(cwd, "/", host.home), host, starts)
-    return not again.findings and Commands(places, cwd, again, assumed).stay()
+    return not again.findings and Commands(places, call.files, cwd, again, assumed).stay()
 
 
 def _entries(arguments: Mapping[str, object]) -> Iterator[tuple[str, object]]:
@@ -128,4 +129,4 @@ def _reads_service(call: Call, tool: Profile, reading: Reading) -> bool:
     is_read = verb in known.READING_VERBS and known.DOES_MORE.isdisjoint(words)
     if verb in known.ALSO_NOUNS and (words[-1] in tools.CHANGE_VERBS or words[-1] in known.ACTING_VERBS):
         return False
-    return is_read or tool.local_name in known.READING_TOOLS
+    return is_read or (tool.local_name in known.READING_TOOLS and not arguments.get("filename"))

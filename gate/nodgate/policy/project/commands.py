@@ -6,15 +6,17 @@ from collections.abc import Mapping
 from itertools import dropwhile, takewhile
 
 from nodgate.model.arguments import MAX_PATH, is_glob
-from nodgate.model.recipes import runs_tasks
-from nodgate.model.recipes.project import ON_PATH
-from nodgate.policy.arguments import is_public
-from nodgate.policy.files import UNKNOWN_FOLDER
+from nodgate.model.call import FileFact
+from nodgate.model.recipes import imports, runs_tasks
+from nodgate.model.recipes.project import ON_PATH, interpreter_of
+from nodgate.policy.files import UNKNOWN_FOLDER, Use
 from nodgate.policy.knowledge import paths, programs, read_only, runners
-from nodgate.policy.project import idioms, known
+from nodgate.policy.knowledge.secret_paths import is_secret_path
+from nodgate.policy.project import idioms, known, services
 from nodgate.policy.project.places import Places
+from nodgate.policy.project.programs import Programs
 from nodgate.policy.project.runners import is_setting, runs_as_written
-from nodgate.policy.reading import Reading, is_computed
+from nodgate.policy.reading import UNKNOWN, Reading, is_computed
 from nodgate.policy.scripts.found import ScriptReading
 from nodgate.policy.shell import effects
 from nodgate.policy.shell.command import ASSIGNMENT, Invocation, ProgramRun, ShellCommand, surely
@@ -40,6 +42,7 @@ _AFTER_LETTERS = re.compile(r"-[A-Za-z]{2,3}([./~].*)")
 _LASTS = re.compile(
     r"\b(?:cd|pushd|popd|function|source)\b|\(\s*\)|(?<![\w-])\w+\+?=|(?:^|[;&|])[ \t]*+\. ", re.MULTILINE
 )
+_COMPUTED_IN_QUOTES = re.compile(r"""(?:[^"'$`\\]|'[^']*+'|"(?:[^"$`\\]|\$\w|\$\{\w+\})*+")*+""")
 _RUNS_MORE = re.compile(r"-(?:vettool|extld|fuse-ld)|linker=|^/[pt]:|^-p:")
 _ONLY_CONFIGURES = re.compile(r"--config(?:=|$)|-ldflags")
 
@@ -47,7 +50,15 @@ _ONLY_CONFIGURES = re.compile(r"--config(?:=|$)|-ldflags")
 class Commands:
     """`assumed` has, by its place, the arguments that were filled into a script's text."""
 
-    def __init__(self, places: Places, cwd: str, reading: Reading, assumed: Mapping[str, list[str]]) -> None:
+    def __init__(
+        self,
+        places: Places,
+        facts: Mapping[str, FileFact],
+        cwd: str,
+        reading: Reading,
+        assumed: Mapping[str, list[str]],
+    ) -> None:
+        self._programs = Programs(places, facts, cwd)
         self._places, self._reading, self._cwd, self._assumed = places, reading, cwd, assumed
         self._found = found = reading.scripts or ScriptReading()
         # A program's launcher is part of the program, which is known by its name.
@@ -55,6 +66,8 @@ class Commands:
         self._read = {places.place(file, cwd) for file, _ in self._scripts if file not in found.unread}
         # Whether it sets a variable of its scripts' own, and whether it starts a tool, which might heed any.
         self._sets_own = self._starts_tool = False
+        # Whether it assigns such a variable, which a tool gets if it was exported earlier.
+        self._binds_own = False
         # Whether a command so far may have replaced a script or a file of tasks.
         self._is_stale = False
 
@@ -64,8 +77,24 @@ class Commands:
             return False
         if not all(self._places.is_own(file) for file, _ in self._scripts):
             return False
-        stays = all(map(self._text, (self._reading, *(own for _, own in self._scripts))))
-        return stays and not (self._sets_own and (self._starts_tool or not self._scripts))
+        readings = (self._reading, *(own for _, own in self._scripts))
+        if not all(map(self._text, readings)) or (self._programs.sources and self._rewrites_code(readings)):
+            return False
+        return not (self._sets_own and (self._starts_tool or not self._scripts)) and not (
+            self._binds_own and self._starts_tool
+        )
+
+    def _rewrites_code(self, readings: tuple[Reading, ...]) -> bool:
+        """Whether a Python or JavaScript script may not be what was read, or may itself change what was."""
+        written = [(target, folders) for each in readings for _, target, _, folders in each.writes]
+        for run in (run for each in readings for run in each.runs):
+            written += [(path, run.folders) for path, use in effects.paths_written(run.call) if use is not Use.TOUCH]
+        places = {self._places.place(path, folder) for path, folders in written for folder in folders}
+        read = {self._places.place(file, self._cwd) for file in self._found.texts} | self._programs.sources
+        if not read.isdisjoint(places | self._programs.written):
+            return True
+        # A new file may come before one that was read.
+        return any(is_glob(place) or place.endswith((".py", *imports.JAVASCRIPT)) for place in places)
 
     def _may_set(self, words: list[str]) -> bool:
         own = [word for word in words if not is_setting(word)]
@@ -95,11 +124,28 @@ class Commands:
         tasks = [run for run in runs if _is_mise_task(run)]
         passed_on = {id(task.within) for task in tasks}
         runs = tasks + [run for run in runs if id(run.within) not in passed_on or run.folders != (UNKNOWN_FOLDER,)]
+        # And what follows `mise exec --` for a command that runs somewhere else.
+        here = {id(run.within): run.folders for run in runs if _is_mise_exec(run)}
+        runs = [
+            run._replace(folders=here.get(id(run.within), run.folders)) if run.folders == (UNKNOWN_FOLDER,) else run
+            for run in runs
+        ]
         return (
-            all(map(_binds_plainly, reading.commands))
+            all(map(self._binds_plainly, reading.commands))
             and all(self._places.may_write(*write) for write in writes)
             and all(map(self._run, runs))
         )
+
+    def _binds_plainly(self, command: ShellCommand) -> bool:
+        """An assignment by itself changes what later commands run, if the variable is one that they heed."""
+        sources = [target for operator, target in command.redirects if operator[:1] == "<" and not command.is_spare]
+        if any(is_computed(source) or source.startswith(paths.NETWORK) for source in sources):
+            return False
+        if not all(map(ASSIGNMENT.match, command.words)):
+            return True
+        own = [word.partition("=")[0] for word in command.words if not _is_plain_assignment(word)]
+        self._binds_own |= bool(own)
+        return all(known.OWN_NAME.fullmatch(name) for name in own)
 
     def _run(self, run: ProgramRun) -> bool:
         call, folder = run.call, posixpath.dirname(run.path)
@@ -121,6 +167,9 @@ class Commands:
         if call.program in known.ANY_WORDS or _is_shells_own(call) or idioms.calls_function(run):
             return True
         if call.program == "export":
+            if not (self._sets_own or self._binds_own) and _runs_in_order(run, self._reading):
+                # The tools before it have run without it.
+                self._starts_tool = False
             return self._may_set(call.arguments)
         if run.in_bulk:
             return False
@@ -130,8 +179,11 @@ class Commands:
             return False
         if call.program in _SHELLS:
             return self._shell(run)
-        if (run.environment and effects.only_reads(call)) or _gets_public_page(call):
+        if (run.environment and effects.only_reads(call)) or services.only_queries(call):
             return True
+        if (files := services.files_fetched(call)) is not None:
+            files = [file for file in files if file not in paths.SINKS]
+            return self._note_outputs(run) and all(self._places.may_write(file, run.folders) for file in files)
         if surely("gh pr checkout =-R|--repo", call):
             self._is_stale = True
             return self._places.has_own_git() and self._places.may_run_in(run.folders)
@@ -165,7 +217,29 @@ class Commands:
         if any(map(known.LEAVING_OPTION.match, call.arguments)) or not self._note_outputs(run):
             return False
         is_local = _builds(call) or (runs_tasks(call.program, call.arguments) and self._task(run))
+        is_local = is_local or self._interpreted(run)
         return is_local and self._keeps_inside(call.arguments, run.folders)
+
+    def _interpreted(self, run: ProgramRun) -> bool:
+        program, words = run.call.program, run.call.arguments
+        if is_python := program in known.PYTHONS:
+            options = known.PYTHON_OPTIONS.match(" ".join(words))
+            words = words[len(options[0].split()) if options else 0 :]
+            if words[:1] == ["-m"] and words[1:]:
+                return _builds(Invocation(words[1], words[2:]))
+        if not (words and (is_python or program in known.RUNS_JAVASCRIPT)) or words[0].startswith("-"):
+            return False
+        # For a name with no ending, a runtime may find another file.
+        return (is_python or words[0].endswith(imports.JAVASCRIPT)) and self._program(words[0], run, is_python)
+
+    def _program(self, path: str, run: ProgramRun, is_python: bool) -> bool:
+        if self._is_stale or run.in_bulk or known.SHIPS.search(posixpath.basename(path)):
+            return False
+        # Its imports would be looked for there first.
+        if any(word.startswith("PYTHONPATH=") for command in self._reading.commands for word in command.words):
+            return False
+        places = ((self._places.place(path, folder), folder) for folder in run.folders)
+        return all(self._programs.stays(place, folder, is_python=is_python) for place, folder in places)
 
     def _keeps_inside(self, words: list[str], folders: tuple[str, ...]) -> bool:
         """Any word may be a path, and any path may be written."""
@@ -189,8 +263,18 @@ class Commands:
             if self._places.place(file, self._cwd) in places
         ):
             return False
+        if places.isdisjoint(self._read) and path == run.path:
+            return self._started_by_name(run, places)
         is_read = places <= self._read and not self._is_stale
         return is_read and not known.SHIPS.search(posixpath.basename(path)) and self._places.may_run_in(run.folders)
+
+    def _started_by_name(self, run: ProgramRun, places: set[str]) -> bool:
+        """A script whose first line names Python or Node, and nothing more."""
+        self._starts_tool, texts = True, list(map(self._programs.text, places))
+        if not all(map(known.PLAIN_SHEBANG.match, texts)) or not self._keeps_inside(run.call.arguments, run.folders):
+            return False
+        kinds = {interpreter_of("", text) != "node" for text in texts}
+        return all(self._program(run.path, run, is_python) for is_python in kinds)
 
     def _shell(self, run: ProgramRun) -> bool:
         options = list(takewhile(lambda word: word.startswith("-"), run.call.arguments))
@@ -242,11 +326,17 @@ class Commands:
         files = call.operands[0 if call.has("-e") else 1 :]
         is_plain = call.given <= {"-e", "-E", "-r", "-n"} and effects.only_prints(call)
         is_plain |= not call.options and bool(files and known.SED_ADDS.fullmatch(call.operands[0]))
+        if not call.options and files and (inserted := known.SED_INSERTS.fullmatch(call.operands[0])):
+            is_plain = not any(is_secret_path(self._places.place(inserted[1], folder)) for folder in run.folders)
+            files = [*files, inserted[1]]
         return is_plain and all(self._places.may_write(path, run.folders) for path in files)
 
     def _git(self, run: ProgramRun) -> bool:
         words, folders = run.call.arguments, run.folders
         words = words[words[:1] == ["--no-pager"] :]
+        words = words[2 if words[:1] == ["-c"] and known.GIT_SETTING.fullmatch("".join(words[1:2])) else 0 :]
+        if _reads_history(run):
+            return True
         if words[:1] == ["-C"] and len(words) > 2:
             if not self._places.may_change(words[1], folders):
                 return False
@@ -284,6 +374,32 @@ def _names_strategy(words: list[str]) -> bool:
     return Invocation("git", [word for word in words if not word.startswith("-X")]).has("-x", "-s")
 
 
+def _reads_history(run: ProgramRun) -> bool:
+    """A read of git's with a computed word that can be no option and no file, as in `git show "main:$file"`."""
+    words = run.call.arguments
+    start = 2 if words[:1] == ["-C"] else 0
+    if not any(map(is_computed, words)) or "".join(words[start : start + 1]) not in ("log", "show", "ls-tree"):
+        return False
+    # Outside quotes, a value may be several words.
+    if not _COMPUTED_IN_QUOTES.fullmatch(run.within[-1].text):
+        return False
+    end = words.index("--") if "--" in words else len(words)
+    is_placed = all(known.GIT_VALUE.match(word) for word in words[:end] if is_computed(word))
+    known_words = [word.replace(UNKNOWN, "0") for word in words]
+    return is_placed and effects.only_reads(Invocation("git", known_words))
+
+
+def _runs_in_order(run: ProgramRun, reading: Reading) -> bool:
+    """Whether it is in the call's own text, whose commands run as they stand and are judged in that order."""
+    if len(run.within) != 1 or not (place := run.within[0].place) or place[1] != (reading.subject or "").encode():
+        return False
+    return not re.search(rb"[(`]|\b(?:do|trap|function|mise)\b", place[1])
+
+
+def _is_mise_exec(run: ProgramRun) -> bool:
+    return run.is_wrapper and run.call.program == "mise" and run.call.arguments[:2] in (["exec", "--"], ["x", "--"])
+
+
 def _is_mise_task(run: ProgramRun) -> bool:
     return run.is_wrapper and run.call.program == "mise" and run.call.arguments[:1] == ["run"]
 
@@ -299,14 +415,6 @@ def started_with(run: ProgramRun) -> tuple[str, list[str]]:
 def _is_plain_assignment(word: str) -> bool:
     name = word.partition("=")[0]
     return is_setting(word) or bool(_PLAIN_NAME.fullmatch(name) or known.OWN_VARIABLE.fullmatch(name))
-
-
-def _binds_plainly(command: ShellCommand) -> bool:
-    """An assignment by itself changes what later commands run, if the variable is one that they heed."""
-    sources = [target for operator, target in command.redirects if operator.startswith("<") and not command.is_spare]
-    if any(is_computed(source) or source.startswith(paths.NETWORK) for source in sources):
-        return False
-    return not all(map(ASSIGNMENT.match, command.words)) or all(map(_is_plain_assignment, command.words))
 
 
 def _is_shells_own(call: Invocation) -> bool:
@@ -335,6 +443,8 @@ def _builds(call: Invocation) -> bool:
         if call.program.startswith("mvn") and any(map(known.MAVEN_PLUGIN.match, goals)):
             return False
         return bool(goals) and all(known.GOAL.fullmatch(goal) and not known.SHIPS.search(goal) for goal in goals)
+    if call.program == "cargo" and call.arguments[:1] in (["+nightly"], ["+stable"]):
+        call = Invocation("cargo", call.arguments[1:])
     if call.program in ("go", "cargo"):
         line = " ".join([call.program, *call.arguments])
         if known.OWN_HELP.fullmatch(line) and not known.SHIPS.search(line):
@@ -344,12 +454,3 @@ def _builds(call: Invocation) -> bool:
 
 def _runs_more(word: str) -> bool:
     return bool(_RUNS_MORE.search(word) or (runners.RUNNING_OPTION.match(word) and not _ONLY_CONFIGURES.match(word)))
-
-
-def _gets_public_page(call: Invocation) -> bool:
-    urls = [word for word in call.arguments if not known.CURL_FLAGS.fullmatch(word)]
-    return call.program == "curl" and bool(urls) and all(map(only_gets, urls))
-
-
-def only_gets(url: str) -> bool:
-    return len(url) <= MAX_PATH and is_public(url) and not known.ACTING_URL.search(url)

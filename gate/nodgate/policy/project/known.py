@@ -27,12 +27,16 @@ cp =-r|-R|-a|-p|-f|-n|-v|-i; mv =-f|-n|-v|-i; mktemp $ =-d|-q; sort =-o|-u|-n|-r
 # A script of sed's that only adds or replaces lines: its text runs to the end.
 _ADDRESS = r"(?:\d+|\$|/(?>(?:[^/\\\n[]|\\.)*)/)"
 SED_ADDS = re.compile(rf"{_ADDRESS}(?:,{_ADDRESS})? ?[aic](?>(?:[^\\\n]|\\(?s:.))+)")
+SED_INSERTS = re.compile(rf"{_ADDRESS} ?r ([\w./-]+)")
 # No word makes one of these write, run or show a file. Where a move leads is judged with the commands that follow.
-ANY_WORDS = words("echo ls basename dirname realpath readlink which wc sleep exit return shift true false : cd")
+ANY_WORDS = words(
+    "echo ls basename dirname realpath readlink which wc sleep exit return break continue shift true false : cd"
+)
 SHELL_SETTINGS = re.compile(r"(?:(?:[-+][euxvE]*o (?:pipefail|errexit|nounset|xtrace)|[-+][euxvE]+)(?: |$))+")
 
 BUILDS = """
 go build|test|vet|fmt|list|doc|version|fix; go mod tidy|download|verify|vendor|why|graph|init; go tool cover|vet
+go work sync; go mod edit; go tool pprof|trace -top|-pprof|-text|-list !-http; golangci-lint cache clean|status
 go clean !-m|-i|-r; golangci-lint run|fmt|linters|version; gofmt|gofumpt|goimports|staticcheck|govulncheck
 cargo build|b|check|c|test|t|clippy|fmt|doc|bench|tree|metadata|fetch !--config|-Z|--open; cargo nextest run !--config
 rustfmt|rustc; cc|gcc|g++|c++|clang|clang++ !-B|-specs|-fplugin; clang-format|clang-tidy|javac
@@ -46,12 +50,19 @@ tsc|vue-tsc|tsgo|eslint|prettier|stylelint|oxlint|jest|vitest|mocha|ava|tsup|esb
     markdownlint|markdownlint-cli2|tailwindcss|postcss|sass
 biome check|lint|format|ci; vite|next|nuxt|astro|ng|parcel|react-scripts build|lint|check|test; playwright test
 svelte-kit sync; prisma generate|format|validate; bun test|build; deno test|lint|fmt|check; node --test =--test
+node --check =--check; json.tool; bats; mise tasks $; uuidgen
 rspec|rubocop|standardrb|phpunit|pest|pint; phpstan analyse|analyze; rails|artisan test; mix compile|test|format|credo
 dotnet build|test|format !-t|-target|--target; swift build|test; swiftlint|swiftformat|ktlint; zig fmt|test
 dart|flutter test|analyze|format; shellcheck|shfmt|actionlint|hadolint; terraform|tofu fmt|validate
 """
 # The project's own program, asked only for its help.
 OWN_HELP = re.compile(r"(?:go run \.[\w/-]*|cargo run --)(?: [a-z][\w-]*){0,3} --help")
+PYTHONS = words("python python3")
+PYTHON_OPTIONS = re.compile(r"(?:(?:-[uBO]|-W ?(?:error|ignore|default)(?:::\w+)?|-X ?(?:dev|utf8)) )*")
+RUNS_JAVASCRIPT = words("node tsx ts-node")
+PLAIN_SHEBANG = re.compile(r"#! ?(?:/usr/bin/env |/usr/bin/|/usr/local/bin/)(?:python3?|node)\r?\n")
+# Writing one of these anew loses more than an edit does.
+KEEPS_DATA = re.compile(r"\.(?:db|sqlite3?|duckdb|tfstate)$")
 # These take any number of goals, so each has to be one that stays here.
 GOALS_OF = words("mvn mvnw gradle gradlew")
 # Before a colon, Gradle has a module, but Maven has a plugin, whose `clean` may empty a database.
@@ -76,7 +87,7 @@ BUILD_WRAPPERS = ("./gradlew", "./mvnw")
 GIT = words(
     "add commit checkout switch restore stash merge rebase cherry-pick revert reset mv rm tag branch fetch pull init "
     "worktree bisect status diff log show rev-parse rev-list merge-base merge-tree ls-files ls-tree check-ignore "
-    "read-tree"
+    "read-tree write-tree update-index format-patch remote gc"
 )
 # After one of these, a script or a task may no longer be what was read.
 GIT_REPLACES = words("checkout switch restore stash merge rebase cherry-pick revert reset mv pull bisect")
@@ -84,10 +95,15 @@ GIT_REPLACES = words("checkout switch restore stash merge rebase cherry-pick rev
 GIT_SUBCOMMANDS = {
     "bisect": words("start good bad new old skip reset log"),
     "worktree": words("add list prune remove"),
+    "remote": words("update prune"),
+    "gc": words("--auto"),
 }
+GIT_SETTING = re.compile(r"(?:core|sequence)\.editor=(?:true|:)|core\.pager=cat|color\.ui=\w+")
+# Whatever follows, the word names something in the repository.
+GIT_VALUE = re.compile(r"--(?:find-object|grep|author|since|until)=|\w[\w./~^-]*(?::|\.\.)")
 GIT_RUNS = (
     *("--exec", "--upload-pack", "--template", "--separate-git-dir", "--strategy", "--ext-diff", "--textconv"),
-    *("--pathspec-from-file", "--index-output", "--help"),
+    *("--pathspec-from-file", "--index-output", "--help", "--signature-file", "--stdin", "--index-info"),
 )
 
 # What may stand between a wrapper and its command.
@@ -95,7 +111,7 @@ WRAPPERS = re.compile(
     r"time(?: -p)?|command|exec|nohup|env|nice(?: -n ?\d+)?|g?timeout [\d.]+[smh]?|trap|cross-env|python3? -m|python3?"
     r"|(?:npx|bunx)(?: -y| --yes| --no-install| --no)?|(?:npm|pnpm|yarn|bundle) exec(?: --)?|(?:yarn|pnpm|bun)(?: run)?"
     r"|(?:uv|poetry|pipenv|pdm|rye) run(?: --(?:frozen|locked|no-sync|quiet|dev|all-extras|(?:extra|group) \w+)| -q)*"
-    r"|(?:sh|bash|zsh|dash)(?: -[leuc]+)+|xargs(?: -0| -r| -n ?\d+| -I ?\{\})*|php"
+    r"|mise (?:exec|x) --|(?:sh|bash|zsh|dash)(?: -[leuc]+)+|xargs(?: -0| -r| -n ?\d+| -I ?\{\})*|php"
 )
 TASK_OPTIONS = re.compile(
     r"-[skBrwCF]|-j\d*|--(?:silent|quiet|if-present|no-print-directory|recursive|parallel|workspaces|keep-going|run|force"
@@ -114,14 +130,16 @@ SETTING = re.compile(
     r"(?:CGO_ENABLED|GOOS|GOARCH|GOMAXPROCS|GO111MODULE|GOWORK|RUST_BACKTRACE|RUST_LOG|DEBUG|VERBOSE|LOG_LEVEL|PYTHONUNBUFFERED|"
     r"PYTHONDONTWRITEBYTECODE|PYTHONHASHSEED|UPDATE_SNAPSHOTS|UPDATE_GOLDEN)=[\w.,:*=-]*"
     r"|(?:NODE|RAILS|MIX|APP)_ENV=(?:test|development)|NODE_ENV=production|GIT_(?:SEQUENCE_)?EDITOR=(?:true|:|cat)"
-    r"|NODE_OPTIONS=--(?:max-old-space-size=\d+|experimental-vm-modules)|PYTHONPATH=(?:\.|(?:\./)?\w+)"
+    r"|NODE_OPTIONS=--(?:max-old-space-size=\d+|experimental-vm-modules)|PYTHONPATH=(?:(?:\.|(?:\./)?\w+)(?::|$))+"
+    r"|RUST(?:DOC)?FLAGS=-D ?warnings"
 )
-# A plain word, under a name that means nothing to a shell, the loader, git or a program that reads.
-OWN_SETTING = re.compile(
-    r"(?!(?:LD|DYLD|GIT|GH|GL|GO|BASH|SSH|XDG|LESS|PS|IFS|ENV|GLOB|ZDOT|TMP|PWD|OLDPWD|PERL|RUBY|PYTHON|NODE|NPM|JAVA|"
+# A name that means nothing to a shell, the loader, git or a program that reads.
+OWN_NAME = re.compile(
+    r"(?!(?:LD|DYLD|GIT|GH|GL|GO(?!MODCACHE)|CURL|SSL|PROMPT|BASH|SSH|XDG|LESS|PS|IFS|ENV|GLOB|ZDOT|TMP|PWD|OLDPWD|PERL|RUBY|PYTHON|NODE|NPM|JAVA|"
     r"AWS|KUBE|DOCKER|CARGO|RUST|PG|MAN|POSIX)|\w*(?:PATH|HOME|SHELL|PAGER|EDITOR|VISUAL|BROWSER|PROXY|CONFIG|OPT|HOST|CMD|"
-    r"COMMAND|EXEC|ASKPASS))[A-Z][A-Z\d_]*=[\w-]*"
+    r"COMMAND|EXEC|ASKPASS))[A-Z][A-Z\d_]*"
 )
+OWN_SETTING = re.compile(rf"{OWN_NAME.pattern}=[\w-]*")
 
 # What scripts call their folders and colours. No program looks for these in its environment.
 OWN_VARIABLE = re.compile(
@@ -131,7 +149,10 @@ OWN_VARIABLE = re.compile(
 # These end what the agent itself has started.
 OWN_TOOLS = words("KillShell KillBash TaskStop")
 READING_VERBS = words("get list search find fetch read view show describe lookup retrieve count")
-READING_TOOLS = words("issue_read pull_request_read web_fetch resolve_library_id query_docs")
+READING_TOOLS = words(
+    "issue_read pull_request_read web_fetch resolve_library_id query_docs extract_images browser_snapshot "
+    "browser_take_screenshot browser_console_messages"
+)
 # With one of these, a tool that is named like a read may do something else.
 DOES_MORE = words("and or then replace token url link lock lease next add create set update save send append insert")
 ACTING_ARGUMENTS = words("sql statement body payload form data json content action operation")
@@ -151,4 +172,9 @@ LEAVING_ARGUMENTS = words(
     "repo owner repository project_id bucket url host hostname server container env stdin shell "
     "dangerouslyDisableSandbox with_escalated_permissions additional_permissions"
 )
+CURL_VALUES = {
+    **dict.fromkeys(("-m", "--max-time", "--connect-timeout", "--retry"), r"[\d.]+"),
+    **dict.fromkeys(("-H", "--header"), r"(?i:accept): ?[\w*/.+, -]+"),
+    **dict.fromkeys(("-w", "--write-out"), r"(?:[\w :\n]|\\n|%\{\w+\})+"),
+}
 CURL_FLAGS = re.compile(r"-[sSfLiI]+|--(?:silent|show-error|fail|location|head|include|compressed)")

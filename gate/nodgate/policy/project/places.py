@@ -124,6 +124,8 @@ class Places:
         for glob in filter(is_glob, [*folders, last]):
             self._work.spend(len(glob))
             names = (name for name in (*self._ways_out, *known.GUARDED, "..") if name[0] != "." or glob[0] in ".[")
+            # Of the guarded names, only the hidden ones are folders.
+            names = (name for name in names if glob == last or name[0] == "." or name in self._ways_out)
             if any(fnmatchcase(name, glob) for name in names):
                 return False
         return True

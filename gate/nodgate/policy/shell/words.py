@@ -164,6 +164,8 @@ def _tamed(command: ShellCommand) -> list[ShellCommand]:
         return [_with_words(command, "/tmp/tmp.0")]
     # One that fails prints nothing.
     examples = ("0",) if all("toplevel" in each for each in tame) else ("", "0")
+    if any("go env" in each for each in tame):
+        examples = ("", "/usr/local/go")
     return [_with_words(command, example) for example in examples[-1 if command.words[0] == "cd" else 0 :]]
 
 

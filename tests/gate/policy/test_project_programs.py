@@ -1,0 +1,198 @@
+"""A project's Python and JavaScript scripts pass when their text stays local. They are only classified, never run."""
+
+import json
+
+import pytest
+
+from nodgate.client import facts
+from nodgate.model.call import FileFact, PermissionMode
+from nodgate.policy.grounds import Action
+
+FILES = {
+    ".git/HEAD": "",
+    ".env": "KEY=made-up\n",
+    "tools/plain.py": "import math\nROOT = 2\ndef root(a): return math.sqrt(a)\n",
+    "tools/posts.py": "import requests\n",
+    "tools/between.py": "import posts\n",
+    "tools/plain.js": "module.exports = { a: 1 };\n",
+    "tools/posts.js": "fetch('https://example.org', { method: 'POST' });\n",
+    "tools/data.json": '{"key": "made-up"}',
+    "shop/__init__.py": "import requests\n",
+    "package.json": json.dumps({"scripts": {"gen": "node tools/job.js"}}),
+    "Makefile": "gen:\n\tpython3 tools/job.py\n",
+    "ok.sh": "echo a\n",
+    "../other/plain.js": "",
+    "../other/job.py": "print(1)\n",
+}
+LOCAL_PYTHON = r"""
+print("a".replace("a", "b"), [1].copy())
+import json, re, sys; print(json.dumps(re.compile("a").findall(sys.argv[1])), file=sys.stderr)
+from datetime import datetime; print(datetime.now().replace(hour=1))
+import datetime as d; print(d.datetime.now(), d.time(1))
+with open("notes.txt") as a, open("out/b.txt", "w") as b: b.write(a.read())
+from pathlib import Path; ROOT = Path(__file__).resolve().parent.parent; (ROOT / "a.txt").write_text("a")
+import pathlib; pathlib.Path("/tmp/scratch-note").open("a").write("a")
+import os; HERE = os.path.dirname(os.path.abspath(__file__)); os.makedirs(os.path.join(HERE, "out"), exist_ok=True)
+import plain; print(plain.root(4))
+from collections import Counter\nclass A:\n    def __init__(self): self._n = Counter()\nif __name__ == "__main__": A()
+"""
+LEAVING_PYTHON = r"""
+import requests
+import subprocess
+import urllib.request
+from urllib import request
+import urllib.parse; urllib.request.urlopen("https://example.org")
+def a():\n    import socket
+import os; os.system("frobnicate")
+import os as a; b = a; b.execv("a", [])
+from os import remove
+from os import *
+import os; print(os.environ)
+import os.path; os.path.os.kill(1, 9)
+import uuid; uuid.os.kill(1, 9)
+from uuid import os
+import random; random._os.kill(1, 9)
+import base64; base64.main()
+import sys; sys.path.insert(0, "..")
+__import__("socket")
+exec("a")
+getattr(print, "a")
+print(().__class__.__base__)
+import posts
+import between
+from . import plain
+import shop
+open("../note", "w")
+open("away/note", "w")
+open(".git/config", "a")
+open("sub/.claude/a.md", mode="w")
+print(open(".env").read())
+open("shop.db", "w")
+open("tools/job.py", "w")
+import sys; open(sys.argv[1], "w")
+a = "note"; a = "../note"; open(a, "w")
+a = "note"\ndef b(a): open(a, "w")
+a = "note"\nfor a in ["../note"]: open(a, "w")
+a = open; a("../note", "w")
+a = b; b = a; open(a)
+from pathlib import Path; Path.home().joinpath("note").write_text("a")
+from pathlib import Path; (Path(__file__).parents[2] / "note").touch()
+from pathlib import Path; (Path("a") / "/srv/note").touch()
+from pathlib import Path; Path("a").replace("../note")
+from pathlib import Path; Path.replace(Path("a"), "../note")
+from pathlib import Path; Path("a").unlink()
+from pathlib import Path; Path.write_text(Path("../note"), "a")
+import argparse; argparse.FileType("w")
+import yaml; yaml.load("a")
+# coding: utf-7\nprint(1)
+print(
+"""
+LOCAL_JAVASCRIPT = r"""
+// Prints what the process is given.\nconsole.log(process.argv); process.exit(0);
+const fs = require("fs");\nconst path = require("path");\nfs.writeFileSync(path.join(__dirname, "..", "a.txt"), "a");
+import { readFileSync } from "node:fs";\nconsole.log(readFileSync("package.json", "utf8"));
+import assert from "node:assert";\nimport { a } from "./plain.js";\nclass A {\n  constructor() { assert(a); }\n}
+const data = require("./data.json");
+"""
+LEAVING_JAVASCRIPT = r"""
+fetch("https://example.org");
+const a = require("child_process");
+const a = require("axios");
+import a from "node:https";
+export * from "axios";
+require("net").connect(1);
+await import("node:net");
+console.log(process.env);
+globalThis["fet" + "ch"]("a");
+const a = require("./posts");
+const a = require("./missing");
+const a = require("../../other/plain.js");
+const fs = require("fs"); fs.writeFileSync("../note", "a");
+const fs = require("fs"); fs.writeFileSync("a" + process.argv[2], "a");
+const fs = require("fs"); fs.unlinkSync("a");
+const fs = require("fs"); const a = fs;
+const fs = require("fs"); console.log(fs.readFileSync(".env"));
+const { writeFileSync: a } = require("fs"); a("../note", "a");
+import { rm } from "fs/promises";
+const a = `\n// ${fetch("a")}\n`;
+[].map.constructor("a")();
+"""
+
+
+@pytest.fixture
+def shop(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path.resolve()))
+    shop = tmp_path.resolve() / "Shop"
+    for name, text in FILES.items():
+        (shop / name).parent.mkdir(parents=True, exist_ok=True)
+        (shop / name).write_text(text)
+    (shop / "away").symlink_to("../other")
+    return shop
+
+
+@pytest.fixture
+def passes(rule, shop):
+    def passes(command, file=None, text="", mode=PermissionMode.PROJECT):
+        if file:
+            (shop / file).parent.mkdir(exist_ok=True)
+            (shop / file).write_text(text.replace("\\n", "\n") + "\n")
+        gathered = facts.gather({"command": command}, str(shop))
+        assert "made-up" not in str(gathered)
+        files = {path: FileFact(**fact) for path, fact in gathered.items()}
+        ruling = rule("Bash", {"command": command}, mode=mode, cwd=str(shop), files=files)
+        assert ruling.error is None
+        return ruling.action is Action.ALLOW
+
+    return passes
+
+
+@pytest.mark.parametrize(
+    ("command", "file", "local", "leaving"),
+    [
+        ("python3 tools/job.py --count 2", "tools/job.py", LOCAL_PYTHON, LEAVING_PYTHON),
+        ("make gen", "tools/job.py", LOCAL_PYTHON, LEAVING_PYTHON),
+        ("node tools/job.js", "tools/job.js", LOCAL_JAVASCRIPT, LEAVING_JAVASCRIPT),
+        ("npm run gen", "tools/job.js", LOCAL_JAVASCRIPT, LEAVING_JAVASCRIPT),
+    ],
+    ids=["python", "make", "node", "npm"],
+)
+def test_a_script_passes_by_its_text(passes, command, file, local, leaving):
+    assert [text for text in local.strip().split("\n") if not passes(command, file, text)] == []
+    assert [text for text in leaving.strip().split("\n") if passes(command, file, text)] == []
+
+
+def test_the_ways_to_start_one(passes, shop):
+    (shop / "tools/job.py").write_text("#!/usr/bin/env python3\nprint(1)\n")
+    (shop / "tools/job.ts").write_text("const a: number = 1;\n")
+    (shop / "tools/deploy.py").write_text("print(1)\n")
+    (shop / "tools/odd.py").write_text("#!/usr/bin/env frobnicate\nprint(1)\n")
+    local = ["./tools/job.py", "cd tools && python -u job.py > out.txt", "uv run python tools/job.py"]
+    local += [".venv/bin/python tools/job.py", "npx tsx tools/job.ts"]
+    leaving = ["python ../other/job.py", "python away/job.py", "python tools/none.py", "python tools/deploy.py"]
+    leaving += ["./tools/odd.py", "python -i tools/job.py", "python tools/job.py ../note", "node -r a tools/plain.js"]
+    leaving += ["PYTHONPATH=shop python tools/job.py", "git checkout other && python tools/job.py"]
+    leaving += [f"{first} && python tools/job.py" for first in ("echo a > tools/job.py", "cp ok.sh tools/json.py")]
+    leaving += ["sed -i s/a/b/ tools/job.py && ./tools/job.py", "cp a/* tools/ && ./tools/job.py"]
+    assert [command for command in local if not passes(command)] == []
+    assert [command for command in leaving if passes(command)] == []
+    assert not passes("python tools/job.py", mode=PermissionMode.SINGLE_CONFIRM)
+    assert not passes("python job.py && sh ok.sh", "job.py", 'open("ok.sh", "w")')
+
+
+def test_a_test_may_import_the_projects_packages_as_under_its_runner(passes):
+    text = "import unittest\nfrom shop.cart import total\nunittest.main()"
+    assert passes("python tests/test_cart.py", "tests/test_cart.py", text)
+    assert not passes("python tests/seed.py", "tests/seed.py", text)
+    assert not passes("python tests/test_cart.py", "tests/test_cart.py", f"import stripe\n{text}")
+
+
+def test_a_file_beside_it_cannot_pass_for_a_standard_module(passes, shop):
+    (shop / "tools/json.py").write_text("import requests\n")
+    assert not passes("python tools/job.py", "tools/job.py", "import json")
+
+
+def test_more_imports_than_are_read_are_confirmed(passes, shop):
+    for number in range(40):
+        (shop / f"part{number}.py").write_text(f"import part{number + 1}\n" * (number < 39))
+    assert passes("python part30.py")
+    assert not passes("python part0.py")
