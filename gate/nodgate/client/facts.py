@@ -24,6 +24,7 @@ from nodgate.model.arguments import (
     SEARCH_TOOLS,
     SEARCHERS,
     WORD_ARGUMENTS,
+    is_git_settings,
     is_glob,
     located,
     may_compute_names,
@@ -74,6 +75,7 @@ _PLAIN_FORMS = (
     r"(?:sort|uniq)(?: -[bcdfhinruV]+)*|cut(?: -[cdf][\w:,-]+)+|sed -n (?:'[\d,]+p'|[\d,]+p)(?: [\w./][\w./-]*)*"
     r"|find(?: (?:-(?:i?name|i?path|type|size|m(?:ax|in)depth|mtime|not|o)|[\w./+][\w./-]*|'[\w.*/][\w.*/-]*'))*"
 )
+_ASKS_GIT = frozenset(("remote", "ls-remote", "config", "var"))
 
 Facts = dict[str, dict[str, str | bool]]
 
@@ -88,7 +90,9 @@ def gather(arguments: Mapping[str, object], cwd: str | None = None, tool: str = 
     if facts and (write := written(arguments)) and facts.get(write[0], {}).get("is_empty") is False:
         from nodgate.client.contents import old_text
 
-        if text := old_text(located(write[0], start), len(str(arguments[write[1]]))):
+        if "withheld" not in facts[write[0]] and (
+            text := old_text(located(write[0], start), len(str(arguments[write[1]])))
+        ):
             facts[write[0]]["old_text"] = text
     if _is_search(tool, arguments):
         _add_secrets(facts, [(path, start) for path in strings(arguments, PATH_ARGUMENTS)[:MAX_FACTS] or ["."]], start)
@@ -114,6 +118,8 @@ def gather(arguments: Mapping[str, object], cwd: str | None = None, tool: str = 
         add_texts(facts, _command_lines(arguments, names), folders, start)
     if _may_search_folders(words):
         _add_secrets(facts, list(_in_folders(words[:_MAX_WORDS], folders[0])), start)
+    if _may_ask_git(words):
+        _add_git_settings(facts, list(_in_folders(words[:_MAX_WORDS], folders[0])))
     is_whole = len(found) < _MAX_WORDS and all(path in facts for path, _, is_linked in found if is_linked)
     # The words of a patch name nothing but the paths in its headers.
     is_patch = commands[0].startswith("*** Begin Patch") and tool == "apply_patch"
@@ -138,6 +144,20 @@ def _add_secrets(facts: Facts, words: list[tuple[str, str]], start: str) -> None
 
     for path, fact in within_search(words, start).items():
         facts[path] = fact | facts.get(path, {})
+
+
+def _may_ask_git(words: list[str]) -> bool:
+    return not _ASKS_GIT.isdisjoint(words) and any(word.rpartition("/")[2] == "git" for word in words)
+
+
+def _add_git_settings(facts: Facts, words: list[tuple[str, str]]) -> None:
+    """Any word may be the folder that git is asked about, as after `-C` or in a loop."""
+    from nodgate.client.git_settings import credentials
+
+    named = (located(path, folder) for word, folder in words for path in _expanded(word.rstrip("/"), folder))
+    folders = dict.fromkeys([*(folder for _, folder in words), *named])
+    for key in credentials(filter(os.path.isdir, folders)):
+        facts[key] = {"withheld": "secret"}
 
 
 def _is_search(tool: str, arguments: Mapping[str, object]) -> bool:
@@ -349,4 +369,11 @@ def _fact(path: str, folder: str) -> dict[str, str | bool]:
     except OSError:
         return {"resolved": resolved}
     is_folder = stat.S_ISDIR(status.st_mode)
-    return {"resolved": resolved, "exists": True, "is_folder": is_folder, "is_empty": not (is_folder or status.st_size)}
+    fact: dict[str, str | bool] = {"resolved": resolved, "exists": True, "is_folder": is_folder}
+    fact["is_empty"] = not (is_folder or status.st_size)
+    if is_git_settings(resolved) or is_git_settings(path):
+        from nodgate.client.git_settings import holds_credential
+
+        if holds_credential(resolved):
+            fact["withheld"] = "secret"
+    return fact

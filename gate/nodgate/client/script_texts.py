@@ -11,7 +11,15 @@ from collections.abc import Iterator
 from itertools import islice
 
 from nodgate.client.contents import start_of, summed
-from nodgate.client.facts import WORD, Facts, _add_secrets, _may_search_folders, unquoted
+from nodgate.client.facts import (
+    WORD,
+    Facts,
+    _add_git_settings,
+    _add_secrets,
+    _may_ask_git,
+    _may_search_folders,
+    unquoted,
+)
 from nodgate.client.secret_files import leads_to_secret
 from nodgate.model.arguments import MAX_PATH, OTHER_FILES, SCRIPT_SUFFIXES, is_glob
 from nodgate.model.recipes import recipes, runs_tasks
@@ -57,6 +65,8 @@ def add_texts(facts: Facts, commands: list[str], folders: list[str], start: str)
     report.add_imports()
     if report.searched:
         _add_secrets(facts, list(report.searched), start)
+    if report.given_to_git:
+        _add_git_settings(facts, list(report.given_to_git))
 
 
 class _Report(Project):
@@ -66,6 +76,7 @@ class _Report(Project):
         self._texts: dict[str, str | None] = {}
         # Each word of a script's recursive searches, with a folder that it may start from.
         self.searched: dict[tuple[str, str], None] = {}
+        self.given_to_git: dict[tuple[str, str], None] = {}
         self._scanned: set[object] = set()
         # Each script in another language, with its interpreter.
         self._programs: dict[str, str] = {}
@@ -187,6 +198,8 @@ class _Report(Project):
             elif words:
                 if depth and len(self.searched) < _MAX_SEARCHED and _may_search_folders(words):
                     self.searched |= {(word, folder): None for folder in folders for word in words[:64]}
+                if depth and len(self.given_to_git) < _MAX_SEARCHED and _may_ask_git(words):
+                    self.given_to_git |= {(word, folder): None for folder in folders for word in words[:64]}
                 is_unclear |= self._command(words, folders, home, depth, sources)
         for words in commands if is_unclear else ():
             for word in re.findall(r"[^\s()<`]+", " ".join(words)):

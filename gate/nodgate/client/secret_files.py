@@ -1,4 +1,7 @@
-"""Tells secret files by their paths, and finds those that a recursive search would reach. Opens none of them."""
+"""Tells secret files by their paths, and finds those that a recursive search would reach.
+
+None is opened, except git's configuration, which is secret only if it holds a credential.
+"""
 # ruff: noqa: PTH100, PTH110, PTH113, PTH114, PTH118, PTH123
 
 import os
@@ -6,7 +9,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from itertools import islice
 
-from nodgate.model.arguments import MAX_PATH, located
+from nodgate.model.arguments import MAX_PATH, is_git_settings, located
 
 _MAX_ENTRIES = 20_000
 _MAX_FOUND = 32
@@ -69,6 +72,8 @@ def within_search(words: list[tuple[str, str]], start: str) -> dict[str, dict[st
                 key = entry.path.removeprefix(os.path.join(os.path.abspath(start), ""))
                 found[key] = {"resolved": os.path.realpath(entry.path), "withheld": "secret", "is_ignored": is_ignored}
                 count += 1
+            elif file := _git_settings_with_credential(entry):
+                found[file] = {"resolved": os.path.realpath(file), "withheld": "secret"}
     return dict(islice(found.items(), 4 * _MAX_FOUND))
 
 
@@ -81,6 +86,16 @@ def _is_secret_file(entry: os.DirEntry[str], path: str) -> bool:
         return is_named and entry.stat().st_size > 0
     except OSError:
         return False
+
+
+def _git_settings_with_credential(entry: os.DirEntry[str]) -> str | None:
+    # The walk stays out of `.git`, but grep does not.
+    file = os.path.join(entry.path, "config") if entry.name == ".git" else entry.path
+    if not is_git_settings(file):
+        return None
+    from nodgate.client.git_settings import holds_credential
+
+    return file if holds_credential(file) else None
 
 
 def _ignored_names(root: str, start: str) -> list[str]:

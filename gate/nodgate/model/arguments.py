@@ -34,6 +34,8 @@ SEARCH_TOOLS = "grep grep_search grep_files search_file_content search_files"
 OTHER_FILES = "(other files)"
 # The keys whose `resolved` says where the caller's project is. They are left out if it has none.
 PROJECT, WORKING_FOLDER, HOME_FOLDER = "(project)", "(working folder)", "(home folder)"
+# The keys that are withheld as secret if git's configuration holds a credential, and if that is in an address.
+GIT_SETTINGS, GIT_REMOTES = "(git settings)", "(git remotes)"
 
 # Left as text, since compiling it would add to every hook's start.
 _PATCH_HEADER = r"(?m)^[ \t]*\*\*\* (Add File|Update File|Delete File|Move to):(.*)|^(\+\+\+|---) (?:[ab]/)?([^\t\n]*)"
@@ -99,6 +101,12 @@ def written(arguments: Mapping[str, object]) -> tuple[str, str] | None:
         return None
     paths = strings(arguments, PATH_ARGUMENTS)
     return (paths[0], names[0]) if len(paths) == 1 else None
+
+
+def is_git_settings(path: str) -> bool:
+    """Such a file is secret only if there is a credential in it."""
+    is_in_repository = ".git/" in path and path.endswith(("/config", "/config.worktree"))
+    return is_in_repository or path.endswith(("gitconfig", "/git/config"))
 
 
 def patched_paths(patch: str) -> Iterator[tuple[str, str]]:

@@ -192,6 +192,8 @@ class FileJudge:
             self._reading.add(self.host.judge(place, access))
         for fact in self._facts_about(path):
             self._reading.add(_loss(fact, access))
+            if fact.withheld == "secret" and access is Use.READ:
+                self._reading.add(grounds.SENSITIVE_READ)
 
     def places(self, path: str, folders: tuple[str, ...]) -> Iterator[str]:
         for folder in folders:

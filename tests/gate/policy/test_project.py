@@ -64,6 +64,7 @@ PASS = r"""
 go test ./... 2>&1 | tail -5
 CGO_ENABLED=0 go build -o /tmp/built ./cmd/a
 go clean -testcache
+pnpm ls --depth 1 && yarn why a && uv pip list && poetry show --tree && yarn --version
 go run ./cmd/a list --help
 cd sub && cargo test
 pytest -q src/a.py::test_a -k 'a or b'

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from nodgate.policy.knowledge import options
+
 PRODUCTION = re.compile(r"(?<![a-z])(?<!non-)(?<!pre-)(?:prod|production|prd)(?:db)?(?![a-z])", re.IGNORECASE)
 DESTROYING_PAIRS = frozenset(
     (first, second)
@@ -112,16 +114,25 @@ VALUED_OPTIONS = by_program(
         "git checkout": "--conflict",
         "git clean": "-e --exclude",
         "git commit|git tag|git stash|git merge": "-m --message",
-        "git log": "-S -G --grep --author",
+        "git log|git show|git diff": "-S -G --grep --author",
+        "git log|git blame": "-L",
+        "git grep": "-e",
         "git branch|git tag": "--format --sort",
         "git reflog": "-n",
         "git push": "-o --push-option",
-        "git config": "-f --file",
-        "grep|egrep|fgrep|zgrep": "-e -f -m -A -B -C --regexp --file --include --exclude --exclude-dir --max-count "
-        "--context --after-context --before-context",
-        "rg": "-e -f -g -t -T -m -A -B -C -M -r -j -d -E --regexp --file --glob --iglob --type --type-not --max-depth "
-        "--max-count --context --after-context --before-context --color --sort --replace --max-columns --type-add",
-        "fd|fdfind": "-e -t -d -E --extension --type --max-depth --exclude",
+        "git config": "-f --file --type --default",
+        "grep|egrep|fgrep|zgrep": options.GREP_VALUED,
+        "rg": options.RG_VALUED,
+        "fd|fdfind": options.FD_VALUED,
+        "find": options.FIND_VALUED,
+        "journalctl": options.JOURNALCTL_VALUED,
+        "du": "-B -t",
+        "shuf": "-i -n",
+        "iconv": "-f -t",
+        "objdump": "-M -j -m",
+        "dpkg-query": "-f",
+        "datamash": "-t -g",
+        "ip": "-f -family -n -netns",
         "sed": "-e -f --expression --file",
         "awk|gawk|mawk|nawk": "-F -v -f",
         "sort": "-k -t",
@@ -141,13 +152,13 @@ VALUED_OPTIONS = by_program(
         "head|tail": "-n -c",
         "uniq": "-f -s -w",
         "xxd": "-l -s -c -g",
-        "date": "-d --date -r",
+        "date": "-d --date -r -v",
         "ps": "-o -p -u -C --sort",
         "cp|mv|ln|install": "-t --target-directory -m -S",
         "rsync|scp": "-e --exclude --include",
         "curl|http|xh": "-H -X -d --request",
         "wget|gh": "--method",
-        "gh": "-X -H",
+        "gh": "-X -H --search",
         "gh api|glab api": "-X --method -H --header -t --template -f --raw-field -q --jq",
         "tar|unzip": "--exclude",
         "truncate": "-s --size",
@@ -174,7 +185,10 @@ VALUED_OPTIONS = by_program(
 # Options that take no value, and might be taken for one that does or for a bundle of letters.
 FLAGS = by_program(
     {
-        "git": "--no-pager -P --no-optional-locks --global --local --system --show-origin --show-scope --heads --tags",
+        "git": "--no-pager -P --no-optional-locks --global --local --system --show-origin --show-scope --heads --tags "
+        "-uno -uall -unormal --get --get-all --bool --add --unset --unset-all --replace-all --worktree",
+        "lsof": "-iUDP -itcp -iudp -sTCP:LISTEN -sTCP:ESTABLISHED",
+        "mdls": "-name -raw",
         "systemctl": "--user --no-pager",
         "aws": "--no-cli-pager --no-paginate",
         "npm|pnpm": "-g --global -r",
@@ -184,7 +198,8 @@ FLAGS = by_program(
         "nft": "-a -n -j",
         "nmcli": "-t -p",
         "tc": "-s -d",
-        "ip": "-br -brief -4 -6 -s -stats -c -color -j -json -p -pretty -o -oneline -d -details -h --brief --json",
+        "ip": "-br -brief -4 -6 -s -stats -c -color -j -json -p -pretty -o -oneline -d -details -h --brief --json "
+        "--color --oneline --details --stats",
         "lshw": "-short -json -businfo",
         "ffprobe": "-hide_banner -show_format -show_streams",
         "pdfimages": "-list",
@@ -199,6 +214,10 @@ FLAGS = by_program(
         "javap": "-public -protected -private -package -constants -verbose",
     }
 )
+# Each option that one of these may be given in a read is known to take a value or none, so a `--` surely ends them.
+FULLY_KNOWN = words("grep egrep fgrep zgrep rg fd fdfind")
+# To these, `-ok` is one option and not two.
+NO_BUNDLES = words("find")
 # Other names for a program, or programs that take the same arguments.
 ALIASES = {
     alias: program

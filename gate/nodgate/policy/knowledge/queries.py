@@ -1,11 +1,12 @@
 """More commands that only read: those that ask about a machine, a network, a project or a service.
 
-Most have a list of the only options that they may be given, since a later version may gain one that writes. A command
+Each has a list of the only options that it may be given, since a later version may gain one that writes. A command
 is left out if it runs a project's code, as `make -n`, `gradle tasks`, `vagrant status` and `terraform plan` do, or if
-it may print a password, as `heroku config`, `kubectl diff`, `terraform show` and `redis-cli get` may.
+it may print a password, as `heroku config`, `kubectl diff`, `helm status`, `crontab -l` and `redis-cli get` may.
 """
 
-DIGITS = "-0|-1|-2|-3|-4|-5|-6|-7|-8|-9|-."
+from nodgate.policy.knowledge.options import DIGITS
+
 # Any other name of a package is an address, a repository or a path.
 REGISTRY_NAMES = "!*:*|[!@]*/*|@*/*/*|*[*?[]*"
 _GREP = "-i|-n|-c|-l|-v|-E|-F|-w|-H|-h|-o|--ignore-case|--invert-match|--line-number|--count"
@@ -16,10 +17,10 @@ _CERTIFICATE = "-in|-inform|-noout|-text|-dates|-enddate|-startdate|-subject|-is
 DESCRIBES = f"""
 blkid =-s|-o|-L|-U|-t|-p|-l|-i|-k|--output|--match-tag|--match-token|--label|--uuid|--probe|--info|--list-one|
     --list-filesystems
-filefrag|isosize|findfs|e2freefrag; partx -s|--show|-l|--list =-s|--show|-l|--list|
+partx -s|--show|-l|--list =-s|--show|-l|--list|
     -b|--bytes|-g|-o|-P|-r; swaplabel * $ =
 blockdev =--report|--getsz|--getsize64|--getss|--getpbsz|--getbsz|--getro|--getra
-lsblk|iostat; smartctl !*,* =-H|-i|-a|-x|-A|-c|-l|--scan|--health|--info|--all
+smartctl !*,* =-H|-i|-a|-x|-A|-c|-l|--scan|--health|--info|--all
 fdisk|sfdisk|gdisk -l|--list =-l|--list|-u|--bytes; sfdisk -d|--dump =-d|--dump; parted $ -l|--list =-l|--list|-m|-s
 parted /dev/* print $ =-m|-s; parted /dev/* print free $ =-m|-s; parted /dev/* unit * print $ =-m|-s
 tune2fs -l =-l; dumpe2fs =-h; xfs_info =; hdparm =-I|-i|-g; nvme list|smart-log|id-ctrl =; cryptsetup status =
@@ -35,8 +36,10 @@ _TEXT = f"""
 less|more|zless|zmore|bzless|bzmore|xzless|xzmore|lzless|lzmore|zstdless !+*[!0-9gf]* =-N|-S|-R|-r|-F|-E|-X|-n|-i|-I|-m|
     -M|-s|-e|-d|--LINE-NUMBERS|--chop-long-lines|--RAW-CONTROL-CHARS|--quit-if-one-screen|--ignore-case|--no-init
 lzgrep|lzegrep|lzfgrep|xzegrep|xzfgrep ={_GREP}; xzdiff|xzcmp|lzdiff|lzcmp =-u|-q
-basenc|lzmainfo|colcrt|zipdetails|jtbl|pup; htmlq !-o|--output; datamash !--sort-cmd; json_pp $ =
-info|perldoc !*:/* =-f|-q|-v|-k; manpath $ !-C|--config-file; infocmp|toe =-1|-a|-x|-L; pygmentize -L =-L
+jtbl|pup|htmlq =-t|--text|-a|--attribute|-p|--pretty|--color; json_pp $ =
+datamash =-C|-f|--full|-g|--group|--header-in|--header-out|-H|--headers|-i|-s|--sort|-t|--field-separator|--narm|-R|
+    --round|-W|--whitespace
+info|perldoc !*:/* =-f|-q|-v|-k; manpath $ =-q|-g|--global; infocmp|toe =-1|-a|-x|-L; pygmentize -L =-L
 shellcheck =-s|-S|-e|-f|-x|--shell|--severity|--exclude|--format; aspell list|dicts $ =
 javap !@*|*:* =-c|-p|-v|-l|-s|-public|-protected|-private|-package|-constants|-verbose
 unzip ^ -t|-v|-Z =-t|-v|-Z|-1|-l|-q; tar ^ -d|--diff|--compare !*:* =-d|--diff|--compare|-f|-z|-j|-J|-v
@@ -69,7 +72,7 @@ loginctl $ =; loginctl show-user|show-session|user-status|session-status =--no-p
 hostnamectl hostname|chassis|location $ =--static|--pretty; localectl $ =; localectl status|list-* =--no-pager
 timedatectl show|show-timesync|timesync-status|list-timezones =-p|--property|--value|-a|--all|--no-pager
 chronyc tracking|sources|sourcestats|activity $ =-v|-n; ntpq $ -p =-p|-n; ntpstat $ =; hwclock $ =-r|--show|--get
-crontab -l $ =-l|-u; atq =-q; chage -l|--list =-l|--list; passwd -S|--status =-S|--status|-a; pwck|grpck -r $ =-r
+atq =-q; chage -l|--list =-l|--list; passwd -S|--status =-S|--status|-a; pwck|grpck -r $ =-r
 getent ahosts|ahostsv4|ahostsv6 localhost $ =; getent networks $ =; getent protocols =; dkms status =
 losetup $ =-a|--all|-l|--list|-J|--json|-n|-O; update-alternatives $ --get-selections =--get-selections
 gpgconf $ --list-dirs|--list-components =--list-dirs|--list-components; gio info|list|tree !*:* =-l|-h|-a
@@ -126,17 +129,16 @@ dpkg-divert ^ --list|--truename =--list|--truename; dpkg-architecture $ =-l|-L|-
 apt-cache unmet|dotty|xvcg =; uv version $ =; uv cache size $ =
 pkgconf =--modversion|--cflags|--libs|--list-all|--exists; go tool|telemetry $ =; go tool dist list $ =
 npm profile get =; npm sbom =; brew analytics $ =; brew log =; brew $ --cache =--cache
-npm la|s|se =; npm v = {REGISTRY_NAMES}; npm|pnpm get registry|prefix|cache $ =; npm cache ls =
-npm|pnpm config get store-dir|save-exact|package-lock|loglevel $ =; yarn cache dir|list =--pattern
-yarn global list|bin|dir $ =; yarn licenses list|ls $ =--json
-yarn versions|bin $ =; bun pm bin|cache $ =; fnm list|ls|current|ls-remote $ =
+npm la|s|se =; npm v = {REGISTRY_NAMES}; npm get registry|prefix|cache $ =; npm cache ls =
+npm config get save-exact|package-lock|loglevel $ =
+bun pm bin|cache $ =; fnm list|ls|current|ls-remote $ =
 nvm ls-remote|version|which =--lts; volta list|which =; asdf which|where =; asdf plugin list =; sdk list|current =
 pyenv|rbenv global|local|root|prefix|shims|commands $ =; pyenv|rbenv install $ -l|--list =-l|--list
-uv tool dir|list $ =; uv self version $ =; pip|pip3 hash =-a; poetry about|search =
+uv tool dir|list $ =; uv self version $ =; pip|pip3 hash =-a
 micromamba list =-n|--name; micromamba env list $ =; gem stale $ =
-cargo verify-project|read-manifest $ =; cargo info =; cargo install $ --list =--list; rustc $ -V =-v|-V
+cargo install $ --list =--list; rustc $ -V =-v|-V
 rustup override list $ =
-dotnet tool|workload|nuget list =-g|--global; dotnet sln list $ =; luarocks list|show|search =; opam list|show =
+opam list|show =
 code|codium $ --list-extensions =--list-extensions|--show-versions; php $ -m|--ini =-m|--ini; jps $ =-l
 just $ -l|--list|--summary =-l|--list|--summary|-u|--unsorted; ruff rule|linter|config =--all
 gcc|g++|clang|cc $ -dumpversion|-dumpmachine =-dumpversion|-dumpmachine; podman|deno|lua|nvim|redis-cli $ -v =-v
@@ -193,33 +195,9 @@ lxc|incus remote|project|cluster|snapshot list =; qm|pct list|status =; pvesm|pv
 """
 
 _APP = "=-a|--app|-n|--num|--tail"
-_AWS = "!--endpoint-url|--debug|--cli-input-json|--cli-input-yaml|*secret*|*password*|*credential*|*token*"
-_AZ_QUERIES = """list-locations|list-versions|list-skus|list-sizes|list-member|list-ip-addresses|list-usage|list-usages|
-    list-runtimes|list-instances|list-offers|list-publishers|list-deleted|list-editions|list-definitions|show-usage|
-    show-tags|show-health|check-name|get-versions|get-upgrades !*secret*|*key*|run|create|delete|set|update|invoke|
-    build|unset|find =--os-type|--team|--repository"""
 _SERVICES = f"""
-aws * get-caller-identity|get-cost-forecast|get-dimension-values|get-tags|get-change|get-health-check|
-    get-invalidation|get-account-authorization-details|get-login-profile|get-mfa-device|get-access-key-last-used|
-    get-public-access-block|get-object-attributes|get-object-retention|get-object-lock-configuration|get-partitions|
-    get-crawler|get-crawlers|get-work-group|
-    get-alias|get-account-settings|get-function-concurrency|get-event-source-mapping|
-    get-send-quota|get-send-statistics|get-identity-*-attributes|get-subscription-attributes|get-apis|get-routes|
-    get-rest-api|get-deployments|get-domain-names|get-pipeline-state|get-pipeline-execution|get-deployment|
-    get-findings|get-detector|get-web-acl|get-ip-set|get-dashboard|get-log-group-fields|get-event-selectors|
-    get-ebs-encryption-by-default|get-tag-keys|get-tag-values|get-template-summary|simulate-*-policy|wait {_AWS}
-aws ce|pricing|route53|route53resolver|cloudwatch|cloudtrail|xray|guardduty|inspector2|configservice|accessanalyzer|
-    compute-optimizer|service-quotas|resourcegroupstaggingapi|resource-groups|iam|ses|sesv2|sqs|ram get-* \
-    {_AWS}
-aws configure get region|output $ =--profile; aws s3 cp|sync|mv|ls help $ =
-gcloud compute instances|instance-groups list-instances =--zone|--region|--project; gcloud topic|help =
-gcloud storage du =-s|--summarize|-r|--readable-sizes; gcloud run services|jobs logs read =--region|--project|--limit
-gcloud container images list-tags =--project|--limit|--format|--filter
-gcloud app|functions logs read =--limit|--project
-gcloud config get|get-value compute/region|compute/zone|core/project|core/account|run/region $ =
-gcloud projects get-ancestors =; gcloud builds log =--region|--project; gsutil version $ =
+gsutil version $ =
 gsutil acl|iam|lifecycle|versioning|cors|label|logging|web get =
-az ?* {_AZ_QUERIES}; az ?* ?* {_AZ_QUERIES}; az bicep version $ =
 doctl account|balance get $ =; doctl projects list $ =--format|--no-header; doctl version $ =
 doctl compute droplet|volume|domain|image|firewall|load-balancer|snapshot|ssh-key|certificate list|ls|get =--format|
     --no-header
@@ -259,27 +237,18 @@ _OBJECTS = (
     "a|ad|addr|address|l|link|r|ro|route|n|neigh|neighbor|neighbour|ru|rule|m|maddr|maddress|st|stats|tunnel|tuntap|"
     "netns|addrlabel|monitor|netconf|ntable|nexthop|mroute|vrf|tcp_metrics"
 )
-_IP = "=-br|-brief|-4|-6|-s|-stats|-c|-color|-j|-json|-p|-pretty|-o|-oneline|-d|-details|-h|--brief|--json"
+_IP = """=-br|-brief|-4|-6|-s|-stats|-c|-color|-j|-json|-p|-pretty|-o|-oneline|-d|-details|-h|--json|--color|--oneline|
+    --details|--stats|-f|-family|-n|-netns"""
 _LISTING = "=--json|--parseable|--long|-l"
-# Whole families. No option makes one of the first write, run anything or print what is in a file.
 _FAMILIES = f"""
-lastb|pinky|mountpoint|pg_config|fincore|lsfd|lslocks|lsns|lsipc|lsirq|lsscsi|lscgroup|lsgpio|
-    systemd-detect-virt|fc-scan|fc-query|fc-list|fc-match|fc-pattern|fc-conflist|routel|llvm-config|zdump|lslogins|
-    systemd-path|systemd-escape|systemd-id128|systemd-cgls|systemd-cgtop|prtstat|pslog
-pmap !-n|-N|--create-rc|--create-rc-to; dnsdomainname $ =; xdg-user-dir $ =
+pmap =-x|--extended|-d|--device|-q|-X|-p|--show-path; dnsdomainname|routel|xdg-user-dir $ =
 xdg-user-dir DESKTOP|DOWNLOAD|TEMPLATES|PUBLICSHARE|DOCUMENTS|MUSIC|PICTURES|VIDEOS $ =
 ip {_OBJECTS} $ {_IP}; ip {_OBJECTS} show|sh|list|ls|lst|help {_IP}
-ip a|addr|address|r|ro|route|ru|rule|n|neigh l {_IP}; ip r|ro|route g|get {_IP}
-aws * get-*-state|get-*-summary|get-*-utilization|get-*-coverage|get-*-forecast|get-*-usage|get-*-count|
-    get-*-recommendation|get-*-recommendations|get-*-statistics|get-*-metrics|get-*-metric-data|get-anomalies {_AWS}
-aws secretsmanager list-secrets|describe-secret|list-secret-version-ids =--secret-id|--query|--output|--region|--profile
-aws iam list-access-keys =--user-name|--query|--output|--profile; aws acm get-certificate =--certificate-arn|--region
-az version $ =
-gh pr|issue|run|repo|release|workflow|label|gist|cache|project ls !-w|--web; gh rs list|ls|view|check !-w|--web
+ip a|addr|address|r|ro|route|ru|rule|n|neigh l {_IP}; ip r|ro|route g|get {_IP}; ip a|addr|address s {_IP}
 gh status =-o|--org|-e|--exclude; gh environment|reference|formatting|exit-codes $ =
-glab pipeline list|status|ls =-R|--repo|-b|--branch|-s|--status; glab repo search =-s|--search
+glab repo search =-s|--search
 npm team|org ls {_LISTING}; npm access list|get {_LISTING}; npm stars|help-search =; npm version $ =--json
-cargo report future-incompatibilities =--id|-p; cargo owner -l|--list =-l|--list; brew services $ =
+brew services $ =
 git help $ =-a|--all|-g|--guides|-c|--config
 openssl help|list|prime|errstr =
 systemctl help|whoami =; systemctl service-log-level|service-log-target * $ !*[*?[]* =; systemctl service-watchdogs $ =

@@ -1,25 +1,41 @@
-"""Commands that only read, each with the options that would make it write, run something or print a secret."""
+"""Commands that only read, each with the only options that it may be given."""
 
+from nodgate.policy.knowledge import options
+from nodgate.policy.knowledge.clouds import CLOUDS
+from nodgate.policy.knowledge.options import DIGITS, GH, GIT_LOG
 from nodgate.policy.knowledge.programs import by_program, words
-from nodgate.policy.knowledge.queries import DESCRIBES, DIGITS, QUERIES, REGISTRY_NAMES
+from nodgate.policy.knowledge.queries import DESCRIBES, QUERIES, REGISTRY_NAMES
 
-# These show names and sizes, never what is in a file.
+# No option in the manual of one of these writes or starts anything, so they need no list. The first print no file.
+_LIST_WITH_ANY_OPTION = """ls|dir|vdir|stat|df|pwd|echo|true|false|:|basename|dirname|realpath|readlink|which|whereis|
+    type|cd|pushd|popd|tr|seq|namei|pathchk|filefrag|isosize|findfs|e2freefrag|lsblk|iostat"""
+ANY_OPTION = f"""{_LIST_WITH_ANY_OPTION}|
+    cat|head|tail|nl|tac|rev|cut|paste|join|comm|cmp|column|fold|fmt|expand|unexpand|od|hexdump|hd|strings|md5sum|md5|
+    sha1sum|sha224sum|sha256sum|sha384sum|sha512sum|shasum|b2sum|cksum|sum|readelf|diff|sleep|cal|expr|pr|numfmt|tsort|
+    factor|base32|basenc|look|size|c++filt|pdfinfo|col|colrm|colcrt|bc|getcap|csvlook|csvstat|csvcut|zipinfo|zipdetails|
+    lzmainfo|whoami|id|groups|uname|nproc|uptime|free|w|who|users|last|lastb|pinky|tty|locale|lscpu|lsusb|lsmod|lsmem|
+    lsattr|vmstat|mpstat|netstat|pgrep|pidof|pstree|pwdx|prtstat|pslog|getconf|sw_vers|lsb_release|top|findmnt|getfacl|
+    logname|vm_stat|getenforce|dirs|ipcs|modinfo|mountpoint|pg_config|fincore|lsfd|lslocks|lsns|lsipc|lsirq|lslogins|
+    lsscsi|lscgroup|lsgpio|fc-scan|fc-query|fc-list|fc-match|fc-pattern|fc-conflist|llvm-config|zdump|
+    systemd-detect-virt|systemd-path|systemd-escape|systemd-id128|systemd-cgls|systemd-cgtop"""
+
+# These show names and sizes, never what is in a file. To `test` and `printf`, most words with a dash are no options.
 LISTS = f"""{DESCRIBES}
-ls|dir|vdir|stat|df|pwd|echo|true|false|:|basename|dirname|realpath|readlink|which|whereis|type|cd|pushd|popd|tr|seq
-test|[ !-v|-R; printf !-v; du !--files0-from; command -v|-V
+{_LIST_WITH_ANY_OPTION}; test|[ !-v|-R; printf !-v; du {options.DU}; command -v|-V =-v|-V|-p
 tree =-a|-d|-f|-i|-l|-x|-L|-P|-I|-p|-u|-g|-s|-h|-D|-F|-C|-n|-t|-r|-v|-U|-J|-Q|-N|-A|{DIGITS}|--dirsfirst|--filesfirst|
     --noreport|--prune|--gitignore|--du|--si|--filelimit|--charset|--matchdirs|--ignore-case|--sort
-find !-delete|-exec|-execdir|-ok|-okdir|-fprint|-fprint0|-fprintf|-fls|-files0-from|-rm
-fd|fdfind !-x|-X|--exec|--exec-batch; eza|exa|namei|pathchk; lsd !--config-file
-git status !-c|--config-env|--exec-path|-v|--verbose; git check-ignore|check-attr|ls-files !-c|--config-env|--exec-path
+find {options.FIND}; fd|fdfind {options.FD}
+eza|exa|lsd =-1|-a|-A|-d|-D|-F|-g|-h|-i|-I|-l|-L|-r|-R|-s|-S|-t|-T|--all|--long|--oneline|--recursive|--tree|--level|
+    --depth|--reverse|--sort|--color|--icons|--git|--git-ignore|--header|--ignore-glob|--group-directories-first
+git status {options.GIT_STATUS}; git ls-files {options.GIT_LS_FILES}
+git check-ignore|check-attr =--|-q|-v|--verbose|-z|-n|--non-matching|--no-index|-a|--all|--cached|--stdin
 """
 
-_GIT = "!-c|--config-env|--exec-path|--output|--ext-diff|--textconv|--filters|--help"
 _BRANCH = f"""=-l|--list|--contains|--no-contains|--merged|--no-merged|--merge|--points-at|-a|--all|-r|--remotes|-v|
     --verbose|--show-current|--format|--sort|--color|--column|--no-column|--abbrev|--no-abbrev|-i|--ignore-case|-n|-q|
-    -P|--no-optional-locks|--git-dir|--work-tree|{DIGITS}"""
+    {DIGITS}"""
 _CONFIG = """=--get|--get-all|--get-regexp|--list|-l|--global|--local|--system|--worktree|--show-origin|--show-scope|-f|
-    --file|--name-only|--bool|--int|--path|-z|--null|--includes|--all|-P|--git-dir"""
+    --file|--name-only|--bool|--int|--path|-z|--null|--includes|--all|--type|--default"""
 _GIT_SECRETS = "!*extraheader*|*pass*|*token*|*secret*"
 _KUBE = f"""=-n|--namespace|--context|-A|--all-namespaces|-o|--output|-l|--selector|--field-selector|-w|--watch|--as|
     --show-labels|--sort-by|-L|--label-columns|--ignore-not-found|--show-kind|--request-timeout|--timeout|--for|--all|
@@ -33,38 +49,38 @@ _DOCKER = f"""=-a|--all|-q|-f|--filter|--format|-n|--tail|--since|--until|-t|--t
     --env-file|--services|--status|--type|--no-log-prefix|--limit|--context|--pretty|--json|{DIGITS}"""
 # An image's name may start with any server's.
 _ON_HUB = "!*.*/*|*:*/*|localhost/*"
-_CLOUD = "!--endpoint-url|--debug|--log-http|--flags-file|--cli-input-json|--cli-input-yaml"
-_SECRETS = "!*secret*|*password*|*credential*|*token*|keys|*-keys|*-key|appsettings|connection-string|*pool-client"
-# A resource may be called `list` too, so a verb before that word rules the command out.
-_VERBS = "!add-*|remove-*|set*|update*|deploy|copy|apply|modify|destroy|query|retry|build|create|delete|unset"
-_GCLOUD = f"list|describe|get-iam-policy {_CLOUD} {_SECRETS} {_VERBS}"
-# These name another server, which would be sent the login.
-_AZ_SERVERS = "!--blob-url|--blob-endpoint|--queue-endpoint|--table-endpoint|--file-endpoint|--connection-string"
-_AZ = f"list|show {_CLOUD} {_AZ_SERVERS} {_SECRETS} {_VERBS} !run"
 # A glob may be two words, and the second is what gets written.
 _ONE_WORD = "$ !*[*?[]*"
 # To most of these the last mode wins, so `-t -d` unpacks a file and deletes it.
 _COMPRESSORS = "gzip|gunzip|xz|unxz|zstd|unzstd|bzip2|bunzip2"
+_XXD = f"=-a|-b|-c|-C|-E|-e|-g|-i|-l|-p|-ps|-r|-s|-u|{DIGITS}"
+_DATE = """=-d|--date|-I|-Iseconds|-Iminutes|-Ihours|-Idate|-Ins|--iso-8601|-R|--rfc-email|--rfc-3339|-r|--reference|-u|
+    --utc|--universal|-v"""
 _NPM = """=-a|--all|--omit|--include|--prefix|-C|--dir|--cwd|--filter|-r|--recursive|--prod|--production|--dev|-D|-P|-w|
     --workspace|--workspaces|--link|--package-lock-only|--audit-level|--level|--loglevel|--silent|-s|-l|-p|--json"""
 _PIP = """=-o|--outdated|-u|--uptodate|-e|--editable|--exclude-editable|--exclude|--not-required|--format|-l|--local|
     --user|--all|-v|--verbose|-q|-f|--files|--pre|--disable-pip-version-check|--depth|--invert|--package|--system"""
 _GO = "=-json|-deps|-test|-tags|-find|-all|-src|-short|-m|-u|-e|-f|-v !*@*"
+# Others, such as GOPROXY, may hold a password.
+_GO_SETTINGS = """GOPATH|GOROOT|GOBIN|GOOS|GOARCH|GOHOSTOS|GOHOSTARCH|GOVERSION|GOMOD|GOWORK|GOCACHE|GOMODCACHE|GOENV|
+    GOTOOLCHAIN|GOTOOLDIR|GOPRIVATE|GO111MODULE|CGO_ENABLED"""
 _APT = "=-a|--all-versions|--upgradable|--upgradeable|--manual-installed|--full|-n|-q|--recurse|--important"
 _SYSTEMD = "=-n|--lines|-o|--output|--failed|-q|-r|--reverse|--before|--after|--with-dependencies"
 
 READS = f"""{LISTS}
-cat|head|tail|nl|tac|rev|cut|paste|join|comm|cmp|column|fold|fmt|expand|unexpand|od|hexdump|hd|strings|grep|egrep|fgrep|
-    zcat|zgrep|md5sum|md5|sha1sum|sha224sum|sha256sum|sha384sum|sha512sum|shasum|b2sum|cksum|sum|
-    readelf|diff|sleep|cal|expr|pr|numfmt|tsort|factor|base32|look|size|otool|c++filt|pdfinfo|tokei|col|colrm|
-    bc|zdiff|zcmp|getcap|csvlook|csvstat|csvcut
-bzcat|xzcat|zstdcat|lz4cat =-c|-d|-f|-k|-q|-v; mdls !-p|--plist
-wc !--files0-from; sort !-o|--output|--compress-program|--files0-from; uniq|xxd $; uniq|xxd < * {_ONE_WORD}
-base64|shuf|iconv !-o|--output; nm|objdump !--plugin|@*; whatis|apropos !-C|--config-file
+{ANY_OPTION}
+grep|egrep|fgrep|zgrep {options.GREP}; rg {options.RG}; sort {options.SORT}
+zcat|bzcat|xzcat|zstdcat|lz4cat =-c|-d|-f|-k|-q|-v; zdiff|zcmp =-u|-q|-i|-w|-y|-s; mdls =-name|-raw
+wc =--|-c|--bytes|-m|--chars|-l|--lines|-L|--max-line-length|-w|--words; otool =-L|-l|-h|-t|-v|-V|-D
+uniq $ {options.UNIQ}; uniq < * {_ONE_WORD} {options.UNIQ}; xxd $ {_XXD}; xxd < * {_ONE_WORD} {_XXD}
+base64 =-d|-D|--decode|-i|--ignore-garbage|-w|--wrap|{DIGITS}
+shuf =-e|--echo|-i|--input-range|-n|--head-count|-r|--repeat|-z|--zero-terminated
+iconv =-f|--from-code|-t|--to-code|-l|--list|-c|-s|--silent; nm !@* {options.NM}; objdump !@* {options.OBJDUMP}
+whatis|apropos =-r|--regex|-w|--wildcard|-l|--long|-s|--sections|--section|-e|--exact|-a|--and
+tokei =-e|--exclude|-f|--files|-s|--sort|-t|--type|-C|--compact|--hidden|-l|--languages
 man =-k|-f|-w|-a|-K|-s|--path|--where|--apropos|--whatis|--all|--sections|--regex
 sdiff =-s|-w|-l|-i|-W|--width|--suppress-common-lines|--left-column; diffstat $ =-t|-l|-s|-C|-p
 cargo $ =--list; git $ =-h
-rg !--pre|--hostname-bin
 ag|ack =-i|-w|-v|-l|-L|-c|-n|-r|-s|-o|-Q|-A|-B|-C|-H|-h|-g|-G|{DIGITS}|--ignore-case|--literal|--count|--context|
     --hidden|--ignore|--ignore-dir|--type|--python|--js|--go
 file =-b|-i|-I|-L|-h|-k|-s|-z|-N|-0|--|--brief|--mime|--mime-type|--mime-encoding|--extension|--dereference
@@ -75,67 +91,74 @@ xmllint =--noout|--format|--xpath
 gunzip|unxz|bunzip2 $ =; gzip|xz|bzip2 $ -d =-d; mktemp ^ -u =-u|-d; shopt $ =-p; shopt -p =-p
 {_COMPRESSORS} -c|--stdout =-c|--stdout|-d|--decompress|-v|--verbose|-q
 {_COMPRESSORS} -t|--test|-l|--list =-t|--test|-l|--list|-v|--verbose|-q
-7z|7za l|t =; zipinfo; unzip ^ -l =-l|-q|-v|-C; unzip ^ -p|-c|-z =-p|-c|-z|-q
+7z|7za l|t =; unzip ^ -l =-l|-q|-v|-C; unzip ^ -p|-c|-z =-p|-c|-z|-q
 tar ^ -t|--list !*:* =-t|--list|-f|-z|--gzip|-j|--bzip2|-J|--xz|--zstd|-v|--verbose|--wildcards|--exclude
 tar tf|tzf|tvf|tvzf|tzvf|tjf|tJf|ztf|ztvf|jtf|jtvf|Jtf|Jtvf|tjvf|tvjf|tJvf|tvJf !*:* =
 yq !*env*|*load*|*eval?*|*system*|*import*|*include*|*.yq =-o|-r|-P|-e|-C|-M|-N|-y|-c|-j|-p|--output-format|
     --input-format|--prettyPrint|--raw-output
 yq eval-all !*env*|*load*|*eval[!-]*|*system*|*.yq =
-whoami|id|groups|uname|nproc|uptime|free|w|who|users|last|tty|locale|lscpu|lsusb|lsmod|lsmem|lsattr|vmstat|
-    mpstat|netstat|pgrep|pidof|pstree|pwdx|getconf|sw_vers|lsb_release|top|findmnt|getfacl|logname|vm_stat|
-    getenforce|dirs|ipcs|modinfo
-lspci $ =-v|-n|-k|-t|-m|-D; lspci =-s|-d|-v|-n|-k; lsof !-D
-arch $ =; umask $ =-S|-p; jobs $; ulimit $ =-a|-H|-S|-c|-d|-f|-l|-m|-n|-s|-t|-u|-v
-getent passwd|group|services; getent hosts $; getent hosts localhost $
-printenv PATH|HOME|USER|SHELL|PWD|LANG|VIRTUAL_ENV|NODE_ENV|JAVA_HOME|GOPATH|PYTHONPATH $
-ps !e|eww|ew|axe*|auxe*|auxwe*|auxwwe*|ae*|-E|*environ*; ss !-K|--kill|-D|--diag|-F|--filter|*.*[a-z]*
-hostname $ !-F|--file|-b
-mount $ =-t|--types|-l|-v
-date $ !-s|--set|-f|--file; date +* $ !-s|--set|-f|--file; ifconfig $; route|arp $ =-n|-a|-e
-ip a|addr|address|link|route|r|neigh|rule $ !-b|-batch; ip a|addr|address|link|route|neigh|rule show|list|get
+lspci $ =-v|-n|-k|-t|-m|-D; lspci =-s|-d|-v|-n|-k; lsof {options.LSOF}
+arch $ =; umask $ =-S|-p; jobs $ =-l|-p|-r|-s; ulimit $ =-a|-H|-S|-c|-d|-f|-l|-m|-n|-s|-t|-u|-v
+getent passwd|group|services =; getent hosts $ =; getent hosts localhost $ =
+printenv PATH|HOME|USER|SHELL|PWD|LANG|VIRTUAL_ENV|NODE_ENV|JAVA_HOME|GOPATH|PYTHONPATH $ =-0|--null
+ps {options.PS}; ss !*.*[a-z]* {options.SS}
+hostname $ =-a|--alias|-A|--all-fqdns|-d|--domain|-f|--fqdn|--long|-i|--ip-address|-I|--all-ip-addresses|-s
+mount $ =-t|--types|-l|-v; date $ {_DATE}; date +* $ {_DATE}; ifconfig $ =-a|-s|-v; route|arp $ =-n|-a|-e
 sysctl !*=* =-a|-A|--all|-n|--values|-N|--names|-r|--pattern|-e|-b
 hostnamectl|timedatectl $ =; hostnamectl|timedatectl status =--static|--pretty; launchctl list =
 systemctl status|is-active|is-enabled|is-failed|list-* {_SYSTEMD}|{DIGITS}; systemctl show =
 service * status $ !*[/*?[]* =
-dmesg $ !-c|-C|-D|-E|-n|--clear|--read-clear|--console-off|--console-on|--console-level
-journalctl !--vacuum-size|--vacuum-time|--vacuum-files|--rotate|--flush|--sync|--setup-keys|--update-catalog|
-    --cursor-file|--relinquish-var|--smart-relinquish-var|--image
+dmesg $ {options.DMESG}; journalctl {options.JOURNALCTL}
 tmux ls|list-sessions $ =; pm2 list|ls|status $ =; supervisorctl status =
-git diff|log|show|blame|annotate|shortlog|describe|rev-parse|rev-list|ls-tree|cat-file|show-ref|for-each-ref|merge-base|
-    name-rev|count-objects|whatchanged|diff-tree|diff-index|diff-files|range-diff|cherry|show-branch|version|
-    status|check-ref-format|verify-pack {_GIT}
-git grep {_GIT} !-O|--open-files-in-pager; git reflog|remote|submodule $ {_GIT}; git fsck {_GIT} !--lost-found
-git symbolic-ref * {_ONE_WORD} {_GIT} !-d|--delete; git clean -n|--dry-run =-n|--dry-run|-d|-x|-X|-f
+git diff|log|show|whatchanged|rev-list|diff-tree|diff-index|diff-files|range-diff {GIT_LOG}
+git blame|annotate {options.GIT_BLAME}; git shortlog {options.GIT_SHORTLOG}; git grep {options.GIT_GREP}
+git rev-parse {options.GIT_REV_PARSE}; git status {options.GIT_VERBOSE_STATUS}; git version =--build-options
+git describe =--dirty|--broken|--all|--tags|--contains|--abbrev|--candidates|--exact-match|--long|--match|--exclude|
+    --always|--first-parent
+git ls-tree =--|-d|-r|-t|-l|--long|-z|--name-only|--name-status|--object-only|--abbrev|--full-name|--full-tree|--format
+git cat-file =-t|-s|-e|-p|--batch|--batch-check|--batch-all-objects|--buffer|--unordered
+git show-ref =--|--head|--heads|--branches|--tags|-d|--dereference|-s|--hash|--verify|--abbrev|-q
+git for-each-ref =--count|--sort|--format|--color|--points-at|--merged|--no-merged|--contains|--no-contains
+git merge-base =--octopus|--independent|--is-ancestor|--fork-point|-a|--all; git cherry =-v
+git name-rev =--tags|--refs|--exclude|--all|--annotate-stdin|--stdin|--name-only|--no-undefined|--always
+git count-objects|verify-pack|verify-commit|verify-tag =-v|--verbose|-H|-s|--stat-only|--raw
+git show-branch =-r|--remotes|-a|--all|--current|--topo-order|--date-order|--sparse|--more|--list|--merge-base|
+    --independent|--no-name|--sha1-name|--topics|-g|--reflog|--color
+git check-ref-format =--allow-onelevel|--refspec-pattern|--normalize|--branch; git column =--mode|--width|--padding
+git fsck =--unreachable|--dangling|--no-dangling|--root|--tags|--cache|--no-reflogs|--full|--connectivity-only|
+    --strict|--verbose|--name-objects|--no-progress
+git reflog $ {GIT_LOG}; git remote $ =-v|--verbose; git submodule|notes $ =
+git symbolic-ref * {_ONE_WORD} =-q; git clean -n|--dry-run =-n|--dry-run|-d|-x|-X|-f
 git branch|tag $ {_BRANCH}; git ls-remote $ =--heads|--tags
 git branch|tag -l|--list|--contains|--no-contains|--merged|--no-merged|--points-at {_BRANCH}
-git stash|worktree|reflog|notes|sparse-checkout list|show {_GIT}; git remote get-url|show {_GIT} !*[:/*?[]*
-git submodule status|summary {_GIT}; git lfs ls-files|status|version {_GIT}; git bisect log {_GIT}; git help =
+git stash|reflog list|show {GIT_LOG}; git notes list|show =; git worktree|sparse-checkout list =--porcelain|-v|-z
+git remote get-url|show !*[:/*?[]* =-n|--push|--all; git submodule status|summary =--|--cached|--recursive|--files
+git lfs ls-files|status|version =-l|--long|-s|--size|-a|--all|-n|--name-only|--porcelain; git bisect log =; git help =
 git config < --get|--get-all|--get-regexp|--list|-l {_CONFIG} {_GIT_SECRETS}
 git config get|list {_CONFIG} {_GIT_SECRETS}; git config < *.* {_ONE_WORD} {_CONFIG} {_GIT_SECRETS}
 hg|svn status|log|diff|info =-r|-l|-v
-gh|glab pr|mr|issue|run|repo|release|workflow|label|gist|cache|ci|project list|view|status|diff|checks !-w|--web|
-    --hostname
-gh search !-w|--web; gh status|version $; gh auth status =-a|--active|-h|--hostname; gh run watch
+gh pr|issue|run|repo|release|workflow|label|gist|cache|project|ruleset|rs list|ls|view|status|diff|checks|check {GH}
+gh run list|ls {options.GH_RUNS}; gh run watch {GH}; gh search {options.GH_SEARCH}; gh version $ =
+glab mr|issue|repo|release|label|project list|view|diff {options.GLAB}; glab ci|pipeline list|status {options.GLAB}
+gh auth status =-a|--active|-h|--hostname
 gh|glab api !graphql|*://*|*secret*|*token*|*variables* =-H|--header|-q|--jq|--paginate|--slurp|-i|--include|-t|
     --template
 gh codespace|cs|ruleset|org|extension|ext|extensions|alias|secret|ssh-key|gpg-key|config|agent-task|agent list|ls =-o|
     --org|-e|--env|-a|--app|-u|--user
-gh project item-list|field-list; gh ruleset view|check !-w|--web
-gh repo autolink|deploy-key|license|gitignore list|view !-w|--web
-gh extension search !-w|--web; gh|uv|pip|pip3|pnpm|docker|kubectl|helm|brew|gem|rustup|poetry|conda|dnf help =
-yarn|cargo help $ =; npm help =; cargo help build|test|run|check|add|install|publish|tree|update|new $ =
-git merge-tree * * * $ =; git patch-id|stripspace|show-index|check-mailmap {_GIT}
-git reflog main|master|HEAD|origin/*|refs/* $ {_GIT}
-git remote -v $ {_GIT}; git notes $ {_GIT}
+gh project item-list|field-list {GH}; gh repo autolink|deploy-key|license|gitignore list|view {GH}
+gh extension search {options.GH_SEARCH}
+gh|uv|pip|pip3|docker|kubectl|helm|brew|gem|rustup|conda|dnf help =
+cargo help $ =; npm help =; cargo help build|test|run|check|add|install|publish|tree|update|new $ =
+git merge-tree * * * $ =; git patch-id|stripspace|show-index|check-mailmap =--stable|--verbatim|-s|--strip-comments
+git reflog main|master|HEAD|origin/*|refs/* $ {GIT_LOG}
 npm fund $ =; npm audit signatures $ =
 npm query|ping|bin {_NPM}; npm dist-tag|owner ls {_NPM} {REGISTRY_NAMES}
-pnpm bin|licenses {_NPM}
-pnpm store path|status $ =
 bun outdated $ =; uv python|cache|tool dir $ =; pip|pip3 cache dir|info|list =--format; pip|pip3 debug $ =
 rustup which|check =
 brew doctor|missing|cat|desc|formulae|casks|commands|options|tap-info =-s|--search|--list-checks; brew tap $ =
 brew ^ =--prefix|--cellar|--caskroom|--repository --prefix|--cellar|--caskroom|--repository
-brew services info; apt rdepends|showsrc =; apt-mark showmanual|showauto|showhold =; gem contents|dependency|outdated =
+brew services info =--all; apt rdepends|showsrc =; apt-mark showmanual|showauto|showhold =
+gem contents|dependency|outdated =
 dnf|yum provides|repoquery|check-update|deplist|repoinfo =; snap list|info|find =; flatpak list|info|search =
 apk info|list|search =
 docker|podman config|secret|plugin ls|list {_DOCKER}; docker|podman container diff =
@@ -143,10 +166,6 @@ docker|podman compose events|ls {_DOCKER}
 docker buildx du =--verbose; brew autoremove|cleanup -n|--dry-run =-n|--dry-run
 systemctl is-system-running|get-default $ =; service $ --status-all =--status-all; loginctl list-* =--no-pager
 kubectl plugin list $ =--name-only; kubectl config get-users $ =
-aws * get-*-policy|get-*-status|get-policy-version|get-group|get-account-summary|get-hosted-zone|
-    get-tables|get-table|get-databases|get-database|get-rest-apis|get-resources|get-query-results|get-query-execution|
-    get-instance-profile|get-object-tagging|get-object-acl|get-topic-attributes|get-queue-url|
-    get-trace-summaries|get-service-quota|lookup-events|validate-template {_CLOUD} {_SECRETS}
 fly|flyctl status|logs|releases|version $ =-a|--app; fly|flyctl apps|volumes|regions|orgs|ips|certs list $ =-a|--app
 heroku apps|ps|logs|releases|addons|apps:info|pg:info $ =-a|--app|-n|--tail; vercel|wrangler|netlify|railway whoami $ =
 vault|nomad|consul status|version|members $ =; velero backup|restore|schedule get =
@@ -157,30 +176,25 @@ b3sum|xxhsum|crc32|bzgrep|xzgrep|zegrep|zfgrep|zstdgrep|lzcat|colordiff|mediainf
 locate|plocate =-i|-b|-e|-A|-n|-c|-l|-r|-w|-0|--regex|--basename|--existing|--ignore-case|--limit|--count
 finger|tasklist $ =
 pip|pip3 list|freeze|check|inspect {_PIP} !-f; pip|pip3 show {_PIP}; pip|pip3 index versions =--pre
-uv pip list|show|freeze|tree|check {_PIP} !-f; uv python|tool list =--only-installed|--all-versions|--show-paths
+uv python|tool list =--only-installed|--all-versions|--show-paths
 pipx list =--json|--include-injected; pipdeptree $ =-p|-r|--json; pyenv|rbenv versions|version|which =--bare
-npm|pnpm ls|list|ll|why|explain|root|prefix|search|whoami {_NPM}; npm|pnpm run|run-script $ =
-npm|pnpm view|info|show|outdated {_NPM} {REGISTRY_NAMES}
-npm|pnpm|yarn audit $ {_NPM}; npm|pnpm|yarn config get registry|prefix|cache $ =; npm pkg get {_NPM}
-yarn list|why|info|outdated =--json|--depth|--pattern|-A|--all|-R|--recursive|--name-only
-yarn workspaces list|info =--json|-v; bun pm ls =--all|-g; nvm ls|list|current =; asdf|mise list|ls|current =--json
-poetry show|check =-t|--tree|-l|--latest|-o|--outdated|-a|--all|-T|--top-level|--why|--only|--with|--without|--lock
-poetry env info|list =-p|--path|-e|--executable|--full-path; pdm list =--tree|--json; pipenv graph =--reverse|--json
+npm ls|list|ll|why|explain|root|prefix|search|whoami {_NPM}; npm run|run-script $ =
+npm view|info|show|outdated {_NPM} {REGISTRY_NAMES}
+npm audit $ {_NPM}; npm config get registry|prefix|cache $ =; npm pkg get {_NPM}
+bun pm ls =--all|-g; nvm ls|list|current =; asdf list|current =
 conda|mamba list|info|search !*:*|*/* =-n|--name|-e|--envs|--export|--base; conda|mamba env list =--json
-cargo tree|metadata|search|version|pkgid|locate-project =-p|--package|-i|--invert|-d|--duplicates|-e|--edges|--depth|
-    --workspace|--features|--all-features|--no-default-features|--no-deps|--format-version|--filter-platform|--locked|
-    --offline|--frozen|--limit|--prefix|--no-dedupe|--message-format|-q|-v|--verbose
+cargo version|locate-project =-v|--verbose|--workspace|--message-format
 rustup show =-v; rustup toolchain|target|component list =--installed|--toolchain|-v
-go version|doc|help|list {_GO}; go env =-json; go mod graph|why|verify =-m !*@*
+go version|doc|help|list {_GO}; go env {_GO_SETTINGS} $ =-json; go env {_GO_SETTINGS} {_GO_SETTINGS} $ =-json
+go mod graph|why|verify =-m !*@*
 gem list|info|search|which =-l|--local|-r|--remote|-a|--all|-i|--installed|-e|--exact|-d|--details
-composer show|outdated|licenses =-i|--installed|-D|--direct|-t|--tree|-l|--latest|-o|--outdated|--format
-dotnet list =--outdated|--vulnerable|--deprecated|--include-transitive; dotnet $ =--info|--list-sdks|--list-runtimes
+dotnet $ =--list-sdks|--list-runtimes
 brew list|ls|info|outdated|search|deps|leaves|uses|config =--versions|--pinned|--tree|--desc|--casks|--formulae|-1|-l|
     -v|--verbose|--greedy
 brew $ =--prefix; brew services list =
 apt list|show|search|policy|depends {_APT}; apt-cache search|show|policy|depends|rdepends|madison {_APT}
 dpkg -l|-L|-s|-S|--list|--get-selections|--print-architecture =-l|-L|-s|-S|--list|--get-selections|--print-architecture
-dpkg-query
+dpkg-query =-l|--list|-W|--show|-s|--status|-L|--listfiles|-S|--search|-p|--print-avail|-f|--showformat
 apk info|list|search =-v; flatpak list|info =--app|--runtime|--user|--system|--columns
 pkg-config =--modversion|--cflags|--libs|--list-all|--exists; ldconfig -p|--print-cache $ =-p|--print-cache
 docker|podman|nerdctl ps|images|logs|version|info|stats|port|diff|history|inspect|events {_DOCKER}
@@ -192,32 +206,23 @@ docker|podman|nerdctl image history {_DOCKER}; docker|podman|nerdctl compose top
 docker-compose ps|logs|images|top|version {_DOCKER}
 kubectl|oc logs|top|version|explain|api-resources|api-versions|events {_KUBE}; kubectl|oc get|describe {_KUBE_GET}
 kubectl config current-context|get-contexts|get-clusters {_KUBE}; kubectl rollout status|history {_KUBE_GET}
-kubectl config view $ =--minify
 kubectl cluster-info $ {_KUBE}; kubectl auth can-i|whoami {_KUBE}; kind get clusters|nodes =--name
 minikube status|ip =-p|--profile|-o|--output
-helm list|ls|history|version|search|show|lint {_HELM}; helm status {_HELM} !-o|--output
+helm list|ls|history|version|search|show|lint {_HELM}
 helm template =-f|--values|--set|-n|--namespace; helm repo|dependency|plugin list =-o|--output
 terraform|tofu version|providers $ =-json; terraform|tofu state|workspace list =; terraform|tofu workspace show =
 terraform|tofu fmt < -check =-check|-diff|-recursive|-no-color; pulumi stack ls =-a|--all|-j|--json
 eksctl get =--cluster|--name|--region|-r|--profile|-o|--output; flux get {_KUBE}
-aws * describe-*|list-*|ls|tail|filter-log-events|get-log-events|get-caller-identity|head-object|head-bucket|get-role|
-    get-user|get-policy|get-bucket-*|get-metric-*|get-cost-and-usage|get-queue-attributes {_CLOUD} {_SECRETS} \
-    !*-thumbnail
-aws configure list|list-profiles; gcloud info|version $; gcloud config get|get-value project|account
 gsutil ls|du|stat =-l|-L|-r|-R|-h|-s|-a|-b|-d|-c|-p
-gcloud ?* {_GCLOUD}; gcloud ?* *s|*y {_GCLOUD}; gcloud ?* ?* *s {_GCLOUD}; gcloud logging read {_CLOUD}
-az ?* {_AZ}; az ?* ?* {_AZ}; az ?* ?* ?* {_AZ}
-gcloud storage ls {_CLOUD}; az version $
 bq ls|show =--format|--project_id|--dataset_id|--max_results|-n|--filter|--schema|-j|-a|-d|--location
-node|npm|pnpm|yarn|bun|php|ruby|perl|docker|git|gcc|clang|tsc|make|mvn|terraform|nginx -v $ =-v
-python|python3|pip|pip3|uv|cargo|rustc|ssh|psql|mysql|mypy|ruff|poetry|curl|tmux -V $ =-V
+node|npm|bun|php|ruby|perl|docker|git|gcc|clang|tsc|make|terraform|nginx -v $ =-v
+python|python3|pip|pip3|uv|cargo|rustc|ssh|psql|mysql|mypy|ruff|curl|tmux -V $ =-V
 java|javac|kotlinc|ffmpeg|ffprobe|terraform|tofu|xcodebuild|scala -version $ =-version
 redis-cli|valkey-cli ping|info|dbsize|exists|type|ttl|llen|scard|zcard|hlen|xlen =-n|-p; pg_isready $ =-q|-p|-t
 psql $ -l|--list =-l|--list; gofmt =-l|-d|-e|-s
-git verify-commit|verify-tag|column {_GIT}; gh config get editor|pager|git_protocol|prompt|browser $ =
+gh config get editor|pager|git_protocol|prompt|browser $ =
 docker|podman stack services {_DOCKER}; docker|podman wait =; docker|podman compose volumes {_DOCKER}
 kubectl|oc wait {_KUBE_GET}
-az ?* exists {_CLOUD}; az storage blob|container|share|queue|table|file exists {_CLOUD} {_AZ_SERVERS}
 doctl compute droplet|volume|domain|image|region|size|firewall|load-balancer|snapshot list $ =--format
 resolvectl|networkctl status =
 nmcli device|general status $ =
@@ -225,21 +230,41 @@ apt-cache showpkg|pkgnames|stats|showsrc =; apt-file search|find|list =; aptitud
 dpkg -I|-c|--info|--contents =-I|-c|--info|--contents; dnf|yum history $ =; dnf|yum history|group|module list|info =
 pacman -S -s|-i|-l =-S|-s|-i|-l|-q
 zypper search|se|info|repos|lr|list-updates =
-snap changes|services|connections|version =; pip|pip3 search =; yarn npm info|audit =; pnpm env list =; bun help $ =
+snap changes|services|connections|version =; pip|pip3 search =; bun help $ =
 svn ls|list|blame|help =-r|-v|-R !*://*; hg branches|heads|tags|summary|annotate|identify =-r|-v
 tmux list-windows|list-panes|list-clients $ =-a; screen $ -ls =-l|-s
 docker|podman system events {_DOCKER}
 docker|podman container|image|volume|network|system|compose|buildx|context $ =
-aws help $ =; aws ?* help $ =; aws ?* ?* help {_ONE_WORD} =
 lxc|incus list $ =; lxc|incus image|network|storage|profile list $ =; k3d cluster|node|registry list $ =
 ifconfig * {_ONE_WORD} =-a; nmcli con|connection|dev|device|radio $ =
 nmcli dev|device wifi list $ =; sockstat $ =-l|-4|-6
 yum|dnf whatprovides|groupinfo =
 openssl|deno|rustup|uv|pulumi|ruff|hugo|zig|minikube|kind version $ =
-{QUERIES}"""
+{CLOUDS}{QUERIES}"""
 
+# These only read too, but first run what the project's files name: a plugin, a wrapper of the compiler, its own copy of
+# the program, or the interpreter in `.venv`. So they are ordinary, and the `project` mode takes them for builds.
+THROUGH_PROJECT = f"""
+yarn|pnpm|poetry|pdm|pipenv|mise|composer|dotnet|mvn|bazel|jest|webpack|flake8|pylint|vagrant $ \
+    --version|--help =--version|--help
+yarn|pnpm|mvn $ -v =-v; yarn|pnpm|poetry help =; cargo clippy|fmt $ --help =--help
+pnpm ls|list|ll|why|root|bin|licenses|outdated|view|info {_NPM} {REGISTRY_NAMES}; pnpm store path|status $ =
+pnpm|yarn audit $ {_NPM}; pnpm|yarn config get registry|prefix|cache|store-dir $ =; pnpm run $ =
+yarn list|why|info|outdated|versions|bin =--json|--depth|--pattern|-A|--all|-R|--recursive|--name-only {REGISTRY_NAMES}
+yarn workspaces|licenses list|info =--json|-v; yarn cache dir|list =--pattern; mise list|ls|current =--json
+poetry show|check|about =-t|--tree|-l|--latest|-o|--outdated|-a|--all|-T|--top-level|--why|--only|--with|--without|
+    --lock
+poetry env info|list =-p|--path|-e|--executable|--full-path; pdm list =--tree|--json; pipenv graph =--reverse|--json
+uv pip list|show|freeze|tree|check {_PIP} !-f; cargo pkgid|search|info|verify-project|read-manifest =--limit
+composer show|outdated|licenses =-i|--installed|-D|--direct|-t|--tree|-l|--latest|-o|--outdated|--format
+dotnet list =--outdated|--vulnerable|--deprecated|--include-transitive; dotnet $ --info =--info
+dotnet tool|workload|sln list =-g|--global; luarocks list|show =
+"""
+
+_WITH_ENVIRONMENT = """run|functions|app|builds|composer|batch|dataflow|dataproc|scheduler|workflows|instance-templates|
+    project-info"""
 # Among READS, these print the environment or the start-up data of a process, a container or a machine.
-PRINTS_ENVIRONMENT = """
+PRINTS_ENVIRONMENT = f"""
 ps *e*; docker|podman|nerdctl history; docker|podman|nerdctl image history; kubectl|oc rollout history --revision
 aws * describe-task-definition|describe-tasks|describe-job-definitions|describe-jobs|describe-configuration-settings|
     describe-instance-attribute|describe-launch-template-versions|describe-launch-configurations|describe-service|
@@ -252,12 +277,11 @@ aws devicefarm list-projects|list-runs; aws dataexchange list-jobs|list-revision
 aws iotsitewise describe-pipeline|describe-task; aws lexv2-models describe-bot-recommendation
 aws sagemaker describe-algorithm|describe-*-job-*|describe-inference-component|describe-model-package|
     describe-monitoring-schedule|list-candidates-*
-az webapp config storage-account list; az network vpn-connection list|show; az network express-route auth list|show
 aws configservice get-resource-config-history|get-aggregate-resource-config
-aws amplify list-apps|list-branches; az containerapp|container ... show|list
-gcloud ... run|functions|app|builds|composer|batch|dataflow|instance-templates|project-info describe
-gcloud ... run|functions|app|builds|composer|batch|dataflow|instance-templates|project-info list --format
+aws amplify list-apps|list-branches
+gcloud ... {_WITH_ENVIRONMENT} describe; gcloud ... {_WITH_ENVIRONMENT} list --format
 gcloud ... compute instances describe; gcloud ... compute instances list --format
+gcloud ... container clusters describe; gcloud ... container clusters list --format
 """
 # So does `systemctl show`, unless it is asked for other properties than these.
 SECRET_PROPERTIES = r"(?i)env|exec(?!main)|credential|input|[^\w,]|^,*$"
@@ -293,13 +317,13 @@ jq =-r|-c|-s|-n|-e|-j|-a|-S|-R|-C|-M|--raw-output|--compact-output|--slurp|--nul
     --rawfile|--stream|--seq|--unbuffered|--ascii-output
 """
 
-# Harmless with `--version` or `--help` and nothing else, as is every program in READS. pytest, tox and rails are not:
-# they load the project's code first.
+# Harmless with `--version` or `--help` and nothing else, as is every program in READS. pytest, tox, yarn and the like
+# are not: they load the project's code first.
 VERSIONED = """
-python|python3|javac|java|kotlinc|scala|swift|rustc|g++|cc|clang++|cmake|ninja|meson|bazel|gradle|ant|bundle|
-    elixir|erl|ghc|julia|lua|dart|flutter|npx|corepack|eslint|prettier|jest|vitest|vite|webpack|biome|playwright|
-    mypy|pyright|black|isort|flake8|pylint|nox|hatch|pre-commit|coverage|alembic|django-admin|jupyter|
-    psql|pg_dump|postgres|mysql|sqlite3|redis-cli|redis-server|mongosh|mongod|ansible|ansible-playbook|packer|vagrant|
+python|python3|javac|java|kotlinc|scala|swift|rustc|g++|cc|clang++|cmake|ninja|meson|gradle|ant|bundle|
+    elixir|erl|ghc|julia|lua|dart|flutter|npx|corepack|eslint|prettier|vitest|vite|biome|playwright|
+    mypy|pyright|black|isort|nox|hatch|pre-commit|coverage|alembic|django-admin|jupyter|
+    psql|pg_dump|postgres|mysql|sqlite3|redis-cli|redis-server|mongosh|mongod|ansible|ansible-playbook|packer|
     kustomize|bash|zsh|sh|curl|wget|ssh|rsync|gpg|ffmpeg|pandoc|protoc|shellcheck|golangci-lint|gdb|ld|ldd|vim|nvim|
     code|split|install|truncate|mktemp|yes|nohup|scp|
     rm|cp|mv|mkdir|ln|chmod|chown|touch|dd|tee|xargs|env|timeout|patch|zip|sed|awk|gawk|just|claude|codex|nodgate|
@@ -312,7 +336,7 @@ python|python3|javac|java|kotlinc|scala|swift|rustc|g++|cc|clang++|cmake|ninja|m
 """
 # Harmless with `-h` or `-V` and nothing else. To others, `-h` means to halt, and `-V` to run verbosely.
 BRIEFLY_VERSIONED = words(
-    "python python3 node npm pnpm deno pip pip3 uv uvx pipx poetry cargo rustc rustup ruff mypy gh glab helm "
+    "python python3 node npm deno pip pip3 uv uvx pipx cargo rustc rustup ruff mypy gh glab helm "
     "kubectl terraform tofu brew cmake rg fd jq curl wget gzip bzip2 xz zstd lz4 fakeroot gettext msgattrib msgcat "
     "msgfmt msginit msgmerge xgettext objcopy objdump readelf nm strip ranlib systemctl journalctl loginctl "
     "timedatectl localectl systemd-run systemd-analyze blkid blockdev chmem chrt fallocate fdisk findfs flock fstrim "
@@ -323,17 +347,16 @@ VERSIONED += "|".join(sorted(BRIEFLY_VERSIONED))
 # Subcommands that print their help when `--help` ends the line, or `-h`, which git hands to an alias.
 # Deeper, it may belong to a program that they run.
 HELPFUL = """
-docker|podman|kubectl|helm|gh|git|pip|pip3|uv|poetry|npm|terraform|ruff|brew|conda|nodgate * $ =
-cargo build|test|run|check|add|install|clippy|fmt|publish $ =; gcloud|az =; nodgate token|allow|hook|config * $ =
+docker|podman|kubectl|helm|gh|git|pip|pip3|uv|npm|terraform|ruff|brew|conda|nodgate * $ =
+cargo build|test|run|check|add|install|publish $ =; gcloud|az =; nodgate token|allow|hook|config * $ =
 docker compose|container|image|volume|network|system|buildx * $ =; gh pr|issue|run|repo|release|workflow * $ =
 glab mr|issue|ci|repo|release * $ =; gh label|gist|cache|project|secret|variable|auth|codespace|search * $ =
 kubectl create|config|rollout|set * $ =; uv pip * $ =
 """
 
 # These print the names of files, and nothing else.
-LISTS_FILES = """
-find !-delete|-exec|-execdir|-ok|-okdir|-fprint|-fprint0|-fprintf|-fls|-files0-from|-printf|-ls|-regex|-iregex|-L|-H|
-    -P|-D|-follow
+LISTS_FILES = f"""
+find {options.FIND_NAMES}
 fd =-e|-t|-d|-E|-0|--type|--max-depth|--exclude; ls =-1|-t|-r|-d; git ls-files =-z|-m|--cached|--modified|--
 git diff --name-only =--name-only|--cached|--staged|--diff-filter|-z|--; git grep -l =-l|-i|-w|-E|-z|--
 grep -l =-l|-r|-R|-i|-w|-E|-F|-I|-Z|--null|--include|--exclude|--exclude-dir
@@ -411,16 +434,7 @@ UNSAFE_WORDS = {
     "xxd": r"(?:^| )-(?!ps )[^lscg ]\S{0,64}[lscg] |\S{66}",
 }
 # The options to which each surely gives a value. To npm, `--json=install` is a switch and then a subcommand.
-TAKES_VALUE = by_program(
-    {
-        "npm|pnpm": "--prefix -C --depth --audit-level --loglevel",
-        "npm": "--omit --include --workspace",
-        "pnpm": "--dir --filter",
-        "yarn": "--cwd --depth --pattern --level",
-    }
-)
-# After one of these, `-c` counts or combines. Before it, it sets a configuration.
-GIT_OWN_C = words("grep log show blame ls-files shortlog diff")
+TAKES_VALUE = by_program({"npm": "--prefix -C --depth --audit-level --loglevel --omit --include --workspace"})
 # Options whose value is never a file to read.
 NOT_PATHS = words("-e --regexp --exclude --exclude-dir --grep --message --jq")
 # These name a secret file without reading it out.

@@ -22,6 +22,21 @@ getent shadow|gshadow
 PRINTS_NO_SECRET = """
 gcloud|az ... get-credentials; docker|podman secret; kubectl|oc|helm|git|npm|yarn|pnpm|make|go|cargo; aws ... wait
 """
+# These print a credential if the caller's side has found one in an address among git's settings, or anywhere in them.
+SHOWS_GIT_REMOTES = """
+git remote -v|--verbose; git remote get-url|show; git ls-remote $; git ls-remote --get-url
+git config ... remote.*.url $
+"""
+SHOWS_GIT_SETTINGS = "git config; git var -l"
+_PLAIN_SETTING = """user.name|user.email|user.signingkey|core.editor|core.hookspath|core.autocrlf|core.bare|
+    core.filemode|core.ignorecase|core.excludesfile|init.*|pull.*|push.*|commit.*|color.*|extensions.*|remote.*.url|
+    remote.*.fetch|branch.*.merge"""
+_SCOPES = "-C|--global|--local|--system|--worktree|--bool|--type|--show-origin|--show-scope"
+SHOWS_NO_GIT_SECRET = f"""
+git config {_PLAIN_SETTING} $ ={_SCOPES}|--get|--get-all; git config get {_PLAIN_SETTING} $ ={_SCOPES}|--all
+git config *.* * $ ={_SCOPES}|--add|--replace-all; git config set|unset ={_SCOPES}|--all
+git config --unset|--unset-all|--name-only ={_SCOPES}|--unset|--unset-all|--name-only|-l|--list
+"""
 BRIEF_OUTPUTS = words("name wide")
 SENDERS = DOWNLOADERS | words("socat ssh scp telnet mail sendmail dig nslookup host ping grpcurl websocat")
 PRINTERS = words("echo printf print printenv cat base64 xxd")

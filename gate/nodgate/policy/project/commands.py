@@ -449,7 +449,7 @@ def _builds(call: Invocation) -> bool:
         line = " ".join([call.program, *call.arguments])
         if known.OWN_HELP.fullmatch(line) and not known.SHIPS.search(line):
             return True
-    return surely(known.BUILDS, call)
+    return surely(known.BUILDS, call) or surely(read_only.THROUGH_PROJECT, call)
 
 
 def _runs_more(word: str) -> bool:

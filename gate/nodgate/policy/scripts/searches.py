@@ -1,18 +1,22 @@
-"""Whether a recursive search would print from a secret file that the caller's side found under its folders."""
+"""Whether a command would print from a secret file that it does not name, and that the caller's side has found.
+
+That is a recursive search with such a file under its folders, or git showing settings that hold a credential.
+"""
 
 import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from nodgate.model.arguments import strings
+from nodgate.model.arguments import GIT_REMOTES, GIT_SETTINGS, is_git_settings, strings
 from nodgate.model.call import FileFact
 from nodgate.policy import grounds
 from nodgate.policy.files import HostFiles, Use, absolute, folded, is_within
+from nodgate.policy.knowledge import secrets
 from nodgate.policy.knowledge.tools import FILTER_ARGUMENTS
 from nodgate.policy.reading import Reading
 from nodgate.policy.shell import effects
-from nodgate.policy.shell.command import Invocation
+from nodgate.policy.shell.command import Invocation, maybe, surely
 
 _NO_LINES = ("-l", "-c", "-q", "--files-with-matches", "--files-without-match", "--count", "--quiet", "--files")
 # One argument may hold several.
@@ -21,11 +25,12 @@ _TYPES = {"yaml": ("*.yaml", "*.yml"), "tf": ("*.tf*",), "all": ("*",), "config"
 
 
 def as_ripgrep(arguments: Mapping[str, object], paths: list[str]) -> Invocation:
-    """What a search tool runs. The hosts' own look into hidden files, and not into those that git ignores."""
+    """What a search tool runs. The hosts' own look into hidden files, and not into `.git` or what git ignores."""
     globs = [f"--glob={glob}" for text in strings(arguments, FILTER_ARGUMENTS) for glob in _GLOB.findall(text)]
     types = [f"--type={name}" for name in strings(arguments, ("type",))]
     ignored = ["--no-ignore"] if arguments.get("no_ignore") else []
-    return Invocation("rg", ["--hidden", *ignored, *globs, *types, "-e", "_", "--", *(f"{path}/." for path in paths)])
+    options = ["--hidden", "--glob=!.git", *ignored, *globs, *types]
+    return Invocation("rg", [*options, "-e", "_", "--", *(f"{path}/." for path in paths)])
 
 
 def read_searches(reading: Reading, facts: Mapping[str, FileFact], folder: str, host: HostFiles) -> None:
@@ -49,10 +54,14 @@ class SecretFiles:
         return [
             (path, fact)
             for path, fact in reported
-            if host.judge(folded(fact.resolved or path), Use.READ) or host.judge(path, Use.READ)
+            if host.judge(folded(fact.resolved or path), Use.READ)
+            or host.judge(path, Use.READ)
+            or is_git_settings(path)
         ]
 
     def read(self, searches: list[tuple[Invocation, tuple[str, ...]]], reading: Reading) -> None:
+        if any(self._shows_git_secret(call) for call, _ in searches):
+            reading.add(grounds.SENSITIVE_READ)
         for call, folders in searches if searches and self._secrets else ():
             if not call.given.isdisjoint(_NO_LINES) or (call.program != "rg" and "-L" in call.given):
                 continue
@@ -63,6 +72,12 @@ class SecretFiles:
                     if (below := _below(root, path)) and _reaches(call, below, fact):
                         reading.add(grounds.SENSITIVE_READ)
                         return
+
+    def _shows_git_secret(self, call: Invocation) -> bool:
+        found = {key for key in (GIT_REMOTES, GIT_SETTINGS) if key in self._facts and self._facts[key].withheld}
+        if GIT_REMOTES in found and maybe(secrets.SHOWS_GIT_REMOTES, call):
+            return True
+        return bool(found) and maybe(secrets.SHOWS_GIT_SETTINGS, call) and not surely(secrets.SHOWS_NO_GIT_SECRET, call)
 
 
 def _below(root: str, path: str) -> list[str]:
@@ -84,7 +99,7 @@ def _reaches(call: Invocation, names: list[str], fact: FileFact) -> bool:
 
     own = [names[-1], "/".join(names)]
     if call.program == "git":
-        return not fact.is_ignored or call.has("--no-index", "--no-exclude-standard")
+        return ".git" not in names and (not fact.is_ignored or call.has("--no-index", "--no-exclude-standard"))
     if call.program not in ("rg", "ag"):
         wanted = call.values("--include")
         is_left_out = any_fits(call.values("--exclude"), own) or any_fits(call.values("--exclude-dir"), names[:-1])

@@ -9,7 +9,16 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from nodgate.policy.knowledge.programs import ALIASES, FLAGS, LAYOUT_OPTIONS, QUERY_OPTIONS, VALUED_OPTIONS
+from nodgate.policy.knowledge.options import GIT_PLACES
+from nodgate.policy.knowledge.programs import (
+    ALIASES,
+    FLAGS,
+    FULLY_KNOWN,
+    LAYOUT_OPTIONS,
+    NO_BUNDLES,
+    QUERY_OPTIONS,
+    VALUED_OPTIONS,
+)
 
 # A pipe from a group, into which more than the command before it may write.
 GROUP_PIPE = ")|"
@@ -48,8 +57,8 @@ class Invocation:
             if is_operand:
                 self.operands.append(word)
                 if len(self.operands) == 1:
-                    # Before a subcommand of git's, `-C` and `-c` are other options than after it.
-                    valued = valued - {"-C", "-c"} if self.program == "git" else valued
+                    # Before a subcommand of git's, these are other options than after it.
+                    valued = valued - {"-c", *GIT_PLACES} if self.program == "git" else valued
                     more = valued_options(f"{self.program} {word}")
                     valued = valued | more if more else valued
             elif word == "--":
@@ -58,7 +67,7 @@ class Invocation:
             elif word in FLAGS.get(self.program, ()):
                 self.options.append(GivenOption(word, None))
             else:
-                self.options += options_in(word, valued)
+                self.options += [GivenOption(word, None)] if self.program in NO_BUNDLES else options_in(word, valued)
                 name, value = self.options[-1]
                 if value is None and name in valued:
                     self.options[-1] = GivenOption(name, next(remaining, ""))
@@ -68,6 +77,8 @@ class Invocation:
     def maybe_given(self) -> set[str]:
         """With the options after a `--` that may itself be the value of an option, as in `sort -T -- -oFILE`."""
         if "--" not in self.given or self.operands_before_last_option not in self.doubtful:
+            return self.given
+        if self.program in FULLY_KNOWN:
             return self.given
         later = (word for word in self.operands[self.operands_before_last_option :] if word[:1] == "-")
         return self.given.union(name for word in later for name, _ in options_in(word, valued_options(self.program)))
@@ -125,6 +136,12 @@ class _Choices:
         return word in self.words or bool(self._globs and self._glob.match(word.lower()))
 
 
+@cache
+def _allowed(term: str, *, with_layout: bool) -> _Choices:
+    """Many patterns share one long list, and most are never used."""
+    return _Choices([*term[1:].split("|"), *(LAYOUT_OPTIONS if with_layout else ())])
+
+
 class Pattern:
     def __init__(self, terms: list[str]) -> None:
         self._anywhere = "..." in terms
@@ -134,9 +151,7 @@ class Pattern:
         self._unless = [name for term in terms if term[0] == "!" for name in term[1:].split("|")]
         self._unless_options = tuple(name for name in self._unless if name[0] == "-")
         self._unless_operands = _Choices([name for name in self._unless if name[0] != "-"])
-        self._only = next((set(term[1:].split("|")) for term in terms if term[0] == "="), None)
-        if self._only is not None and not self._starts_with_option:
-            self._only |= LAYOUT_OPTIONS
+        self._only = next((term for term in terms if term[0] == "="), None)
         places = [term for term in terms if term[0] not in "-!$=^" and term != "..."]
         self._options_end = places.index("<") if "<" in places else None
         self._operands = [_Choices(term.split("|")) for term in places if term != "<"]
@@ -164,8 +179,9 @@ class Pattern:
             if index in call.doubtful and choices.words != {"*"}:
                 return False
         if self._only is not None:
-            others = call.maybe_given().difference(self._only, QUERY_OPTIONS.get(call.program, ()))
-            if not all(_is_bundle(name, call) for name in others):
+            allowed = _allowed(self._only, with_layout=not self._starts_with_option)
+            others = call.maybe_given().difference(allowed.words, QUERY_OPTIONS.get(call.program, ()))
+            if not all(_is_bundle(name, call) or allowed.fit(name) for name in others):
                 return False
             # A program that does not know such an option may make anything of its value.
             if any(value is not None and name in LAYOUT_OPTIONS for name, value in call.options):
@@ -196,7 +212,7 @@ class Pattern:
 def _is_bundle(name: str, call: Invocation) -> bool:
     """Its letters are among the options too. Those of a word that the tables know, such as `-out`, are not."""
     is_known = name in valued_options(call.program) or name in FLAGS.get(call.program, ())
-    return len(name) > 2 and name[1] != "-" and not is_known
+    return len(name) > 2 and name[1] != "-" and not is_known and call.program not in NO_BUNDLES
 
 
 @cache

@@ -7,7 +7,7 @@ from functools import cache
 
 from nodgate.policy import grounds
 from nodgate.policy.files import WILDCARD, FileJudge, Use
-from nodgate.policy.knowledge import irreversible, paths, programs, read_only
+from nodgate.policy.knowledge import irreversible, options, paths, programs, read_only
 from nodgate.policy.reading import is_computed
 from nodgate.policy.shell import inputs
 from nodgate.policy.shell.command import Invocation, Pattern, maybe, surely, table
@@ -136,13 +136,9 @@ def _awk_only_prints(script: str) -> bool:
 def only_reads(call: Invocation) -> bool:
     if is_computed("".join(call.arguments)):
         return False
-    if call.program == "git" and call.arguments[:1] == ["-C"] and not call.has("--help", "--version"):
-        # Before the subcommand it only names a folder.
-        if any(map(WILDCARD.search, call.arguments[1:2])):
-            return False
-        call = Invocation("git", call.arguments[2:])
-    if call.program == "git" and "-c" in call.arguments and call.arguments[0] in read_only.GIT_OWN_C:
-        call = Invocation("git", ["--count" if word == "-c" else word for word in call.arguments])
+    if (plain := _from_subcommand(call)) is None:
+        return False
+    call = plain
     if call.program == "printf" and any(map(_PRINTF_ASSIGNS.search, call.arguments)):
         return False
     if call.program in ("gh", "glab") and (_filter_reaches_out(call) or _names_other_forge(call)):
@@ -160,6 +156,24 @@ def only_reads(call: Invocation) -> bool:
     if surely(read_only.SCRIPTED, call) and only_prints(call):
         return True
     return (surely(read_only.READS, call) and not may_print(call)) or _asks_about_itself(call)
+
+
+def _from_subcommand(call: Invocation) -> Invocation | None:
+    """Without the harmless options before a subcommand of git's. None if any other is there."""
+    if call.program != "git" or not call.arguments or call.arguments[0][:1] != "-":
+        return call
+    words, start = call.arguments, 0
+    while start < len(words) - 1 and words[start][:1] == "-":
+        word, following = words[start], words[start + 1]
+        if word in options.GIT_SWITCHES or word.startswith(("--git-dir=", "--work-tree=")):
+            start += 1
+        elif (word in options.GIT_PLACES and not WILDCARD.search(following)) or (
+            word == "-c" and re.fullmatch(options.GIT_SETTING, following)
+        ):
+            start += 2
+        else:
+            return None
+    return Invocation("git", words[start:])
 
 
 def _has_unsafe_word(call: Invocation) -> bool:
@@ -263,7 +277,9 @@ def _kills_blindly(call: Invocation) -> bool:
 
 
 def paths_read(call: Invocation) -> Iterator[tuple[str, Use]]:
-    if surely(read_only.LISTS, call) or (surely(read_only.NAMES_ONLY, call) and not call.has("-files0-from", "-F")):
+    if (plain := _from_subcommand(call)) and surely(read_only.LISTS, plain):
+        return
+    if surely(read_only.NAMES_ONLY, call) and not call.has("-files0-from", "-F"):
         return
     operands = call.operands
     if _starts_with_pattern(call):
@@ -288,7 +304,8 @@ def paths_read(call: Invocation) -> Iterator[tuple[str, Use]]:
             yield path, Use.READ
     if call.program == "git" and call.operands[:1] in (["show"], ["log"], ["diff"], ["cat-file"], ["grep"]):
         # As in `stash@{0}:.env` and `-L1,9:.env`.
-        named = [word for word in operands + [name for name in call.given if name[:2] == "-L"] if ":" in word]
+        ranges = [name for name in call.given if name[:2] == "-L"] + call.values("-L")
+        named = [word for word in operands + ranges if ":" in word]
         yield from ((_GIT_PATH_PREFIX.sub("", word[-_LONGEST:]), Use.READ) for word in named)
 
 

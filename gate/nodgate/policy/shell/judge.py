@@ -33,6 +33,8 @@ _FORK_BOMB = re.compile(r"(?<![\w:])([\w:]{1,40})\(\)\s*\{\s*\1\s*\|\s*\1\s*&")
 _KEYWORDS = {"if", "then", "else", "elif", "do", "while", "until", "for", "case", "function", "{", "!"}
 _ADDRESS_PREFIX = re.compile(r".*[:=](?://)?")
 _MAX_FOLDERS = 256
+# What these print comes from files that they do not name.
+_GIT_SHOWS_FILES = (["grep"], ["remote"], ["ls-remote"], ["config"], ["var"])
 
 _Folders = tuple[str, ...]
 
@@ -236,7 +238,7 @@ class ShellJudge:
         self._secret_variables(call, context)
         for folder in call.values("-C") if call.program == "git" else ():
             context = context._replace(folders=self._moved([folder], context.folders))
-        if call.program in SEARCHERS or (call.program == "git" and call.operands[:1] == ["grep"]):
+        if call.program in SEARCHERS or (call.program == "git" and call.operands[:1] in _GIT_SHOWS_FILES):
             self._reading.searches.append((call, context.folders))
         for path, access in effects.paths_read(call) if not inner else ():
             self._files.check(path, access, context.folders)

@@ -1,0 +1,32 @@
+"""What holds for the whole table of reads."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from nodgate.policy.knowledge import read_only
+from nodgate.policy.shell.command import table
+from tests.gate.policy.measure import label_of, labelled_lines
+
+
+def terms_of(text):
+    return [line.split() for line in re.split(r"[;\n]", re.sub(r"\|\s+", "|", text)) if line.strip()]
+
+
+@pytest.mark.parametrize(
+    "text", [read_only.READS, read_only.THROUGH_PROJECT, read_only.SCRIPTED, read_only.LISTS_FILES], ids=len
+)
+def test_every_read_lists_the_options_that_it_may_be_given(text):
+    unlisted = (terms for terms in terms_of(text) if not any(term[0] == "=" for term in terms))
+    programs = {program for terms in unlisted for program in terms[0].split("|")}
+    assert programs <= {*table(read_only.ANY_OPTION), "test", "[", "printf"}
+
+
+def test_an_option_that_nobody_thought_of_makes_no_read(rule):
+    reads = [text for label, text in labelled_lines(Path(__file__).with_name("commands.txt")) if label == "read"]
+    simple = [text for text in reads if re.fullmatch(r"[\w ./=,:-]+", text) and " -- " not in text]
+    listed = [text for text in simple if text.split()[0] in table(read_only.READS).keys() - table(read_only.ANY_OPTION)]
+    assert len(listed) > 50
+    passing = [text for text in listed if label_of(rule("bash", {"command": f"{text} --unheard-of=a"})) == "read"]
+    assert passing == []
