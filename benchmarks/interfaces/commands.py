@@ -47,6 +47,8 @@ class Use(NamedTuple):
     stdin: str = ""
     # Where the floor fetches the rows that the command lists.
     rows_at: str | None = None
+    # For a command that sums its rows up: what the floor's output must hold.
+    floor_shows: str | None = None
 
 
 async def to_its_end(use: Use, token: str = APPROVER_TOKEN) -> str:
@@ -77,7 +79,7 @@ class Commands:
             if not use.rows_at:
                 return await output_of(importing(modules), use.service)
             output = await output_of(printing_rows(modules, use.rows_at), use.service)
-            return "" if use.shows in output else output
+            return "" if (use.floor_shows or use.shows) in output else output
 
         listed = ", and printing the ids of just those rows from a bare server" if sizes is STORE else ""
         case = Case(f"nodgate {name}", sizes, fresh, wrong_output, floor, f"Importing {modules}{listed}", self.stop)
@@ -209,6 +211,15 @@ async def as_an_approver(commands: Commands, stores: dict[int, Store], bare: Api
         decisions = stores[size].decisions
         return with_rows(size, ["report", "--month", time.strftime("%Y-%m")], decisions[-1]["card_id"], decisions)
 
+    def replay(inputs: Inputs, size: int) -> Use:
+        store = stores[size]
+        allowed = inputs.choice([each for each in store.events if each["outcome"] == "allow"])
+        trial = store.api.service.home / "trial.yaml"
+        rule = {"name": "trial", "tool": allowed["payload"]["tool"], "then": "deny"}
+        trial.write_text(yaml.safe_dump({"rules": [rule]}))
+        use = with_rows(size, ["rules", "replay", "--config", str(trial)], "WOULD BE", store.events)
+        return use._replace(floor_shows=allowed["card_id"])
+
     def answer(word: str, shows: str) -> Callable[[Inputs, int], Awaitable[Use]]:
         async def use(inputs: Inputs, size: int) -> Use:
             return Use(api.service, [word, await api.raise_card(dangerous(inputs.arguments(size)))], shows)
@@ -218,6 +229,7 @@ async def as_an_approver(commands: Commands, stores: dict[int, Store], bare: Api
     await commands.compare("pending", REMOTE, STORE, pending)
     await commands.compare("audit --tool", REMOTE, STORE, audit)
     await commands.compare("report", REMOTE, STORE, report)
+    await commands.compare("rules replay", f"{JUDGING}, json, socket", STORE, replay)
     await commands.compare("approve", REMOTE, ARGUMENTS, answer("approve", "pproved"))
     await commands.compare("deny", REMOTE, ARGUMENTS, answer("deny", "enied"))
     await commands.compare("allow", REMOTE, Sizes(), lambda *_: Use(api.service, ["allow"], "no grants"))
@@ -229,6 +241,12 @@ async def as_an_operator(commands: Commands, service: Service) -> None:
         service.configure(rules=inputs.sample(two_hundred_rules(), count))
         return Use(service, ["reload"], "rules")
 
+    async def connect(*_: object) -> Use:
+        if (service.home / ".claude").exists():
+            await to_its_end(Use(service, ["connect", "claude-code", "--remove"], ""))
+        return Use(service, ["connect", "claude-code"], "A test call went through")
+
+    await commands.compare("connect", f"{CONFIGURED}, ruamel.yaml, subprocess", Sizes(), connect)
     await commands.compare("reload", CONFIGURED, Sizes("{} rules", small=2, usual=20), reload)
 
 
