@@ -68,8 +68,12 @@ async def test_only_an_owner_answers_and_no_answer_allows_a_call(launch, chat):
     # Their own words, by the button and by a reply. It outlasts a restart.
     asking = asyncio.ensure_future(client.ask("What name?", labels={"project": "shop"}))
     card = await chat.card(me, "project shop")
-    hint = "know that command" if chat.name == "slack" else "as a reply to its message"
+    hint = "in that message's thread" if chat.name == "slack" else "as a reply to its message"
     assert hint in await answer_to(chat, me, chat.say(me, me, "Loose words"))
+    if chat.name == "slack":
+        # Only an owner learns that a question waits.
+        other = chat.approver
+        assert "know that command" in await answer_to(chat, other, chat.say(other, other, "Loose words"))
     if chat.name == "telegram":
         await service.aio.stop()
         await service.aio.start()

@@ -25,7 +25,14 @@ from nodgate_channel.platform.view import (
 
 # Slack does not publish its limit on a message's blocks, and has refused about 12,000 characters of their JSON. There
 # a character can take two, a styled span and the plain one after it 74, and a list's buttons 4,400.
-DIALECT = Dialect(max_length=3600, span_cost=40, has_menus=True, names_people=True, command_prefix=f"{COMMAND} ")
+DIALECT = Dialect(
+    max_length=3600,
+    span_cost=40,
+    has_menus=True,
+    names_people=True,
+    command_prefix=f"{COMMAND} ",
+    has_bare_commands=True,
+)
 
 _STYLES = {Style.BOLD: "bold", Style.ITALIC: "italic", Style.CODE: "code"}
 _FORMATS = {Style.TIME: "{time}", Style.DATE: "{date_short} {time}"}

@@ -130,7 +130,9 @@ def command_in(
     """A command's name and the words after it, or else None and the whole text."""
     typed = _TYPED.fullmatch(text)
     if not (typed and typed["name"].lower() in names):
-        return None if is_reply else _UNKNOWN, text
+        # Plain words in private may be meant for a question.
+        is_prose = is_reply or (is_private and not text.startswith("/"))
+        return None if is_prose else _UNKNOWN, text
     name, rest = typed["name"].lower(), _COPIED_ID.sub(r"\1", (typed["rest"] or "").strip())
     if is_reply and not typed["prefix"] and _may_be_prose(name, rest, is_private):
         return None, text
@@ -159,7 +161,7 @@ def said(
     is_reply = bool(source.thread_ts) and event.get("parent_user_id", bot.user_id) == bot.user_id
     command, rest = command_in(text or "help", names, is_reply=is_reply, is_private=source.is_private)
     is_passed_on = any(each.get("is_share") for each in event.get("attachments", ()))
-    is_own = not (is_passed_on or any(map(event.get, ("edited", "bot_id", "files"))))
+    is_own = not (is_passed_on or any(map(event.get, ("edited", "bot_id", "app_id", "files"))))
     return Message(
         # A redelivery, and a second event about the same message, have these too.
         f"{source.channel}:{event['ts']}",

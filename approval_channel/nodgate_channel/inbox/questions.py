@@ -39,8 +39,11 @@ class QuestionAnswers:
 
     async def point_out(self, request: Request) -> None:
         """Loose words are never taken for the answer: they may have been typed before the question came."""
-        if await self._cards.questions(1):
-            await request.say("question.not_a_reply")
+        is_bare = request.words.dialect.has_bare_commands
+        if self._authority.is_owner(request.scene, request.sender) and await self._cards.questions(1):
+            await request.say("question.not_in_thread" if is_bare else "question.not_a_reply")
+        elif is_bare:
+            await request.say("refusal.unknown_command")
 
     async def _answer(
         self,

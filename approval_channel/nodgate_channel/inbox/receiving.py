@@ -176,6 +176,8 @@ class BotInbox:
         if command := self._command_in(message):
             return command[0] in self._commands or message.scene.kind is SceneKind.PRIVATE or bool(message.command)
         if message.reply_to is None:
+            if self._bot.words.dialect.has_bare_commands:
+                return message.scene.kind is SceneKind.PRIVATE
             # With no assistant to hear them, an owner's words can only be meant for a question.
             is_unheard = not (message.speech or message.second_hand) and message.scene.kind is SceneKind.PRIVATE
             return is_unheard and self._roster.is_owner(message.account)

@@ -67,7 +67,7 @@ class Authority:
         self._roster, self._vouching = roster, Vouching(roster, groups)
 
     def owner(self, scene: Scene, sender: Sender) -> Actor:
-        if not self._is_owner(scene, sender):
+        if not self.is_owner(scene, sender):
             raise NotAllowed(Refusal.NOT_OWNER)
         return actor_at(scene, sender, self._via(scene))
 
@@ -101,7 +101,7 @@ class Authority:
     async def groups_for(self, chat: Scene, sender: Sender) -> list[str]:
         """The groups for which this person may give commands in this chat of moderators. There must be one."""
         moderated, account = self._roster.moderated_from(chat), Account(chat.platform, sender.id)
-        if self._is_owner(chat, sender):
+        if self.is_owner(chat, sender):
             return list(moderated)
         teams, is_sure = await self._teams_of(account, may_be_stale=False)
         if not (groups := [group_id for group_id, team in moderated.items() if team in teams]):
@@ -124,7 +124,7 @@ class Authority:
     async def sight(self, scene: Scene, sender: Sender, *, may_be_stale: bool = False) -> Sight:
         """Whose cards this person may list in this chat, where others may be reading too."""
         actor, teams = actor_at(scene, sender, self._via(scene)), list(self._roster.teams.values())
-        is_owner = self._is_owner(scene, sender)
+        is_owner = self.is_owner(scene, sender)
         if not is_owner:
             teams, is_sure = await self._teams_of(actor.account, may_be_stale)
             if not teams:
@@ -268,15 +268,15 @@ class Authority:
             raise NotAllowed(Refusal.IS_QUESTION, card.id)
         is_own_scene = roster.is_same_chat(question.scene, scene)
         if question.audience is Audience.REQUESTERS and is_own_scene:
-            if sender in question.requesters or self._is_owner(scene, sender):
+            if sender in question.requesters or self.is_owner(scene, sender):
                 return actor_at(scene, sender, Via.TURN_PROMPT)
             self.approver(scene, sender)
             raise NotAllowed(Refusal.NOT_YOURS, card.id)
         # Anyone may be in a group.
-        if not (_is_in(roster.teams_on(card), actor) or self._is_owner(scene, sender)):
+        if not (_is_in(roster.teams_on(card), actor) or self.is_owner(scene, sender)):
             raise NotAllowed(Refusal.NOT_IN_TEAM, card.id) if question.team else NotAllowed(Refusal.NOT_APPROVER)
         self._in_place(roster.teams_on(card), scene, sender, question.audience)
-        is_owner_at_home = _is_own_chat(scene, sender) and self._is_owner(scene, sender)
+        is_owner_at_home = _is_own_chat(scene, sender) and self.is_owner(scene, sender)
         if is_own_scene and not is_owner_at_home:
             raise NotAllowed(Refusal.OWN_SCENE, card.id)
         self.check_vote(card, answer, actor, may_approve_own=is_owner_at_home)
@@ -284,7 +284,7 @@ class Authority:
 
     def _turn_away(self, card: Card | None, actor: Actor, scene: Scene, sender: Sender) -> NoReturn:
         """An outsider, or someone of another team, is refused in the same words whether or not the card exists."""
-        is_owner, everyone = self._is_owner(scene, sender), self._roster.teams.values()
+        is_owner, everyone = self.is_owner(scene, sender), self._roster.teams.values()
         # In an open team's chat anyone may be a member, and a mistyped id is not worth asking the platform about.
         here = self._roster.place_of(scene)
         theirs = [
@@ -388,7 +388,7 @@ class Authority:
             return False
         return self._roster.trust(Account(question.scene.platform, question.requester.id)) is Trust.GROUP_MEMBER
 
-    def _is_owner(self, scene: Scene, sender: Sender) -> bool:
+    def is_owner(self, scene: Scene, sender: Sender) -> bool:
         return scene == TERMINAL or self._roster.is_owner(Account(scene.platform, sender.id))
 
     def _via(self, scene: Scene) -> Via:

@@ -125,6 +125,8 @@ class Dialect:
     command_prefix: str | None = None
     # A command that is not in someone's menu cannot be typed by them either.
     locks_hidden_commands: bool = False
+    # In private a command needs no prefix, and a reply is a message in a thread.
+    has_bare_commands: bool = False
 
 
 class Payload(NamedTuple):

@@ -121,6 +121,18 @@ async def test_commands_are_typed_bare_in_private_and_answered_in_their_readers_
     assert "\u4f60\u7684 ID" in await tell(chat, chat.member, chat.group, "whoami")
 
 
+async def test_words_that_name_no_card_settle_none_so_one_scheduled_earlier_cannot(stage, chat):
+    await stage.start()
+    me = chat.owner
+    stage.ask()
+    card = await chat.card(me)
+    await stage.settled_down()
+    assert id_of(card) in await answer_to(chat, me, chat.say(me, me, "approve"))
+    for user, text in ((me, "yes"), (me, f"aprove {id_of(card)}"), (chat.member, "hello")):
+        assert "know that command" in await answer_to(chat, user, chat.say(user, user, text))
+    assert await stage.is_pending(card)
+
+
 async def test_an_event_is_acknowledged_once_it_is_stored_and_acts_once(stage, chat, monkeypatch):
     await stage.start()
     monkeypatch.setattr(sockets, "ACK_SECONDS", 0.2)
