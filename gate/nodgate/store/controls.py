@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -136,10 +136,10 @@ class RuleUse:
     def __init__(self, scripts: Scripts) -> None:
         self._scripts = scripts
 
-    async def hits(self, rule: str) -> dict[str, int]:
-        """The `count` of the calls that it has decided, with `first_ms` and `last_ms`. Empty after 90 days of none."""
-        fields = text_fields(await self._scripts.command("HGETALL", f"hits:{rule}"))
-        return {name: int(value) for name, value in fields.items()}
+    async def hits(self, rules: Iterable[str]) -> list[dict[str, int]]:
+        """The `count` of the calls that each decided, with `first_ms` and `last_ms`. Empty after 90 days of none."""
+        replies = await asyncio.gather(*(self._scripts.command("HGETALL", f"hits:{rule}") for rule in rules))
+        return [{name: int(value) for name, value in text_fields(reply).items()} if reply else {} for reply in replies]
 
     async def spent(self, debit: Debit) -> int:
         """Of the budget that this would draw on, in its units."""

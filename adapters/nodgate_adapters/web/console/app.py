@@ -16,7 +16,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from nodgate.locations import DEFAULT_LISTEN
 from nodgate.model.identity import TERMINAL_PLATFORM
-from nodgate_adapters.web.access import READING, default_team_only
+from nodgate_adapters.web.access import READING, default_team_only, presented_token
 from nodgate_adapters.web.approver_routes import ApproverRoutes
 from nodgate_adapters.web.audit_routes import AuditRoutes
 from nodgate_adapters.web.bodies import Body
@@ -25,7 +25,7 @@ from nodgate_adapters.web.console.answer_routes import AnswerRoutes
 from nodgate_adapters.web.console.decision_routes import DecisionPageRoutes
 from nodgate_adapters.web.console.page_routes import PageRoutes
 from nodgate_adapters.web.console.rule_routes import RuleRoutes
-from nodgate_adapters.web.console.sessions import Sessions
+from nodgate_adapters.web.console.sessions import Sessions, handle_of
 from nodgate_adapters.web.console.shown import made_visible
 from nodgate_adapters.web.settings import Scope as TokenScope
 from nodgate_adapters.web.settings import TokenSettings
@@ -36,7 +36,7 @@ CONSOLE_PATH = "/console"
 
 _STATIC = Path(__file__).with_name("static")
 _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
-# The one body that is read from anybody.
+# The only bodies that are read from anybody.
 _LARGEST_SIGN_IN = 1 << 10
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
@@ -106,6 +106,10 @@ class _SignInBody(Body):
     code: Annotated[str, Field(pattern=r"^[ -~]{1,200}$")] | None = None
 
 
+class _SignOutBody(Body):
+    handle: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+
+
 class Console:
     """To add to it: put routes under /api on `router`, check each with `sessions.admit`, and call `add_page`."""
 
@@ -124,6 +128,7 @@ class Console:
         self.router.post("/api/session")(self._sign_in)
         self.router.get("/api/session")(self._show_session)
         self.router.delete("/api/session")(self._sign_out)
+        self.router.post("/api/sign-out")(self._sign_out_by_handle)
         admit = self.sessions.admit
         self.admit_approver = default_team_only(admit, channel.authority)
         ApproverRoutes(channel, admit, self.sessions.access.tokens).add_to(self.router, "/api")
@@ -183,7 +188,7 @@ class Console:
     async def _sign_in(self, request: Request) -> Response:
         code = (await read_body(request, _SignInBody, _LARGEST_SIGN_IN)).code
         opening = self.sessions.open_with_code(code) if code else self.sessions.open_with_token(request)
-        return reply({"session": await opening})
+        return reply({"session": (secret := await opening), "handle": handle_of(secret)})
 
     async def _show_session(self, request: Request) -> Response:
         bearer = await self.sessions.admit(request, *READING)
@@ -202,5 +207,11 @@ class Console:
         return True
 
     async def _sign_out(self, request: Request) -> Response:
-        await self.sessions.close(request)
+        await self.sessions.admit(request, *READING)
+        await self.sessions.close(handle_of(presented_token(request)))
+        return reply({"signed_out": True})
+
+    async def _sign_out_by_handle(self, request: Request) -> Response:
+        """For a browser that signed out while the service was away, and so has the secret no more."""
+        await self.sessions.close((await read_body(request, _SignOutBody, _LARGEST_SIGN_IN)).handle)
         return reply({"signed_out": True})

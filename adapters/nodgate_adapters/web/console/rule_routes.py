@@ -13,7 +13,7 @@ from starlette.responses import Response
 from nodgate.model.call import Risk
 from nodgate.model.identity import CONSOLE, Account
 from nodgate.policy.names import is_shell_name
-from nodgate.policy.rules.rulebook import UNITS, CompiledRule
+from nodgate.policy.rules.rulebook import UNITS, CompiledRule, Rulebook
 from nodgate.store.controls import INSTANCE, Switch
 from nodgate_adapters.web.access import READING, Admit, Bearer, readers_only
 from nodgate_adapters.web.bodies import Body, CallBody
@@ -50,16 +50,31 @@ class RuleRoutes:
         self._switches = channel.store.switches
         self._admit: Admit = sessions.admit
         self._tokens = sessions.access.tokens
+        # Masking the rules is most of the page's work, and they change only with a reload.
+        self._worded: tuple[Rulebook, list[dict[str, Any]]] | None = None
 
     def add_to(self, router: APIRouter, prefix: str) -> None:
         router.get(f"{prefix}/rules", dependencies=[Depends(readers_only(self._admit))])(self.rules)
         router.post(f"{prefix}/explain")(self.explain)
 
     async def rules(self) -> Response:
-        rules = await asyncio.gather(*map(self._rule, self._gate.judge.policy.rulebook.rules))
+        rulebook = self._gate.judge.policy.rulebook
+        if self._worded is None or self._worded[0] is not rulebook:
+            self._worded = rulebook, [*map(self._as_written, rulebook.rules)]
+        worded, debits = (
+            self._worded[1],
+            {at: rule.free_debit for at, rule in enumerate(rulebook.rules) if rule.free_debit},
+        )
+        hits, spent = await asyncio.gather(
+            self._use.hits(rule.written.name for rule in rulebook.rules),
+            asyncio.gather(*map(self._use.spent, debits.values())),
+        )
+        rules = [rule | {"hits": its_hits} for rule, its_hits in zip(worded, hits, strict=True)]
+        for at, units in zip(debits, spent, strict=True):
+            rules[at]["budget"] = rules[at]["budget"] | {"spent": f"{(Decimal(units) / UNITS).normalize():f}"}
         teams = [self._team(team) for team in self._roster.teams.values()]
         tokens = sorted(name for name, token in self._tokens.items() if "calls" in token.scopes)
-        return reply(made_visible({"rules": rules, "teams": teams, "tokens": tokens}))
+        return reply({"rules": rules} | made_visible({"teams": teams, "tokens": tokens}))
 
     async def explain(self, request: Request) -> Response:
         """As POST /v1/explain would tell that token, and whether its budgets and the switches let it by now."""
@@ -96,13 +111,12 @@ class RuleRoutes:
         arguments: dict[str, Any] = parse_json(text.encode(errors="replace"), "What you typed")
         return arguments
 
-    async def _rule(self, rule: CompiledRule) -> dict[str, Any]:
+    def _as_written(self, rule: CompiledRule) -> dict[str, Any]:
         written = rule.written.model_dump(mode="json", include={"tool", "command", "when", "message", "budget"})
         document = {name: self._gate.masker.value(value) for name, value in written.items()}
-        if debit := rule.free_debit:
-            document["budget"]["spent"] = f"{(Decimal(await self._use.spent(debit)) / UNITS).normalize():f}"
         plain = rule.written.model_dump(include={"name", "then", "team", "quorum"})
-        return document | plain | {"hits": await self._use.hits(rule.written.name)}
+        shown: dict[str, Any] = made_visible(document | plain)
+        return shown
 
     def _team(self, team: Team) -> dict[str, Any]:
         roster = self._roster

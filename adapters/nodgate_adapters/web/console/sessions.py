@@ -16,6 +16,7 @@ from nodgate_channel.people.roster import Roster
 
 LINK_MINUTES, SESSION_HOURS = 10, 12
 _LINK_MS, _SESSION_MS = LINK_MINUTES * 60_000, SESSION_HOURS * 3_600_000
+_SESSION = "console:session:"
 _MAY_ACT: tuple[Scope, ...] = ("ops:approve",)
 
 # Who a link or a session is for: `name` as in `console:<name>`, and `known_as` or a token's `proof`.
@@ -46,19 +47,25 @@ class Sessions:
 
     async def admit(self, request: Request, *any_of: Scope) -> Bearer:
         secret = presented_token(request)
-        stored = await self._memos.get(_memo("session", secret))
+        stored = await self._memos.get(_SESSION + handle_of(secret))
         return self._bearer(secret, json.loads(stored) if stored else None).having(*any_of)
 
-    async def close(self, request: Request) -> None:
-        bearer = await self.admit(request, *READING)
-        await self._memos.put_urgent(_memo("session", presented_token(request)), "", 1)
-        self._note("signed_out", bearer)
+    async def close(self, handle: str) -> None:
+        """One that has ended already is no error, so that a browser can ask until it hears that it has."""
+        if not (stored := await self._memos.get(_SESSION + handle)):
+            return
+        await self._memos.put_urgent(_SESSION + handle, "", 1)
+        holder, scopes = json.loads(stored), _MAY_ACT
+        if "proof" in holder:
+            token = self.access.tokens.get(holder["name"])
+            scopes = tuple(token.scopes) if token else ()
+        self._note("signed_out", Bearer(holder["name"], scopes, known_as=holder.get("known_as", "")))
 
     async def _open(self, secret: str, holder: _Holder) -> str:
         bearer = self._bearer(secret, holder)
         # Someone who can only read must not be able to fill Redis past its limit.
         put = self._memos.put_urgent if "ops:approve" in bearer.scopes else self._memos.put
-        await put(_memo("session", secret), json.dumps(holder), _SESSION_MS)
+        await put(_SESSION + handle_of(secret), json.dumps(holder), _SESSION_MS)
         self._note("signed_in", bearer)
         return secret
 
@@ -83,6 +90,11 @@ class Sessions:
         # Someone who can only read must not be able to fill the lasting trail.
         routine = "ops:approve" not in bearer.scopes
         self._audit.add(event("control_change", outcome, "console_session", actor=bearer.actor, routine=routine))
+
+
+def handle_of(secret: str) -> str:
+    """It can end that session, and do nothing else."""
+    return digest_of(secret)
 
 
 def _memo(kind: str, secret: str) -> str:

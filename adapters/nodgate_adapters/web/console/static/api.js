@@ -2,9 +2,16 @@
 // of this host, and would come along on requests that other sites make.
 
 const SESSION = "nodgate-session";
-const REPLY_MS = 30_000;
+// A handle can only end its session. Under ENDING are those that the service has yet to hear of.
+const [HANDLE, ENDING] = ["nodgate-handle", "nodgate-ending:"];
+const [REPLY_MS, SIGN_OUT_MS, RETRY_MS] = [30_000, 5000, 2000];
+const SIGNED_OUT = "You are signed out.";
+const UNHEARD = "This browser has forgotten your session, but the service has not ended it yet. " +
+  "Keep this page open, or open it again later, and it will be told.";
+const NOT_ENDED = "This browser has forgotten your session, but the service could not be told to end it.";
 
 export const hasSession = () => localStorage.getItem(SESSION) !== null;
+export const isOfSession = ({ storageArea, key }) => storageArea === localStorage && [SESSION, null].includes(key);
 
 // A request may have arrived even though its reply did not.
 function unreached(method, path) {
@@ -29,7 +36,7 @@ async function send(method, path, { body, query = {}, token, signal, keepalive }
 }
 
 function forget(notice) {
-  localStorage.removeItem(SESSION);
+  for (const key of [SESSION, HANDLE]) localStorage.removeItem(key);
   sessionStorage.clear();
   dispatchEvent(new CustomEvent("signedout", { detail: notice }));
 }
@@ -45,13 +52,39 @@ export const get = (path, query) => request("GET", path, { query });
 
 export async function signIn({ code, token = "" }) {
   if (!/^[ -~]*$/.test(token)) throw new Error("That is not an API token.");
-  localStorage.setItem(SESSION, (await request("POST", "session", { body: { code }, token })).session);
+  const { session, handle } = await request("POST", "session", { body: { code }, token });
+  localStorage.setItem(HANDLE, handle);
+  localStorage.setItem(SESSION, session);
 }
 
-// This browser forgets the session whether or not the service hears of it.
+// The secret is forgotten at once, so that the next person at this browser cannot use it, online or not.
 export function signOut() {
-  request("DELETE", "session", { keepalive: true }).catch(() => {});
-  forget("You are signed out.");
+  const handle = localStorage.getItem(HANDLE);
+  if (handle) localStorage.setItem(ENDING + handle, "");
+  else request("DELETE", "session", { keepalive: true }).then(() => tell(SIGNED_OUT), () => tell(NOT_ENDED));
+  forget("Signing out…");
+  finishSigningOut();
+}
+
+const tell = (detail) => dispatchEvent(new CustomEvent("signingout", { detail }));
+const ending = () => Object.keys(localStorage).filter((key) => key.startsWith(ENDING));
+let finishing = new AbortController();
+
+// Asks until the service has ended every session that this browser has signed out of.
+export function finishSigningOut() {
+  finishing.abort();
+  if (!ending().length) return;
+  const own = (finishing = new AbortController());
+  let said;
+  repeat(async () => {
+    await Promise.allSettled(ending().map(async (key) => {
+      const body = { handle: key.slice(ENDING.length) };
+      await request("POST", "sign-out", { body, keepalive: true, signal: AbortSignal.timeout(SIGN_OUT_MS) });
+      localStorage.removeItem(key);
+    }));
+    if (said !== (said = ending().length ? UNHEARD : SIGNED_OUT)) tell(said);
+    if (said === SIGNED_OUT) own.abort();
+  }, RETRY_MS, own.signal);
 }
 
 export async function download(path, query, name) {

@@ -1,6 +1,6 @@
 // The frame around the pages, and which of them is shown.
 
-import { get, hasSession, repeat, signOut } from "./api.js";
+import { finishSigningOut, get, hasSession, isOfSession, repeat, signOut } from "./api.js";
 import { badge, button, el, empty, fill, spoken, telling, toast, when, ZONE } from "./dom.js";
 import { Feed } from "./feed.js";
 import { expectButtons } from "./press.js";
@@ -117,5 +117,7 @@ addEventListener("refusedpress", (event) => toast(event.detail));
 addEventListener("signedout", (event) => start(event.detail));
 addEventListener("hashchange", () => linkCode() && start());
 // Another tab has signed in or out.
-addEventListener("storage", ({ storageArea }) => storageArea === localStorage && start());
+addEventListener("storage", (event) => isOfSession(event) && start());
+addEventListener("signingout", ({ detail }) => app.querySelector(".sign-in .message")?.replaceChildren(detail));
 start();
+finishSigningOut();

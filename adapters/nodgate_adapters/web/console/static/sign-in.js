@@ -25,10 +25,14 @@ export function signInView(linkCode, notice, done) {
 
 function otherWays() {
   const byLink = el("p");
-  get("welcome").then(({ has_bot, has_terminal, prefix }) => fill(byLink, (has_bot || has_terminal) && [
+  const ask = () => get("welcome").then(({ has_bot, has_terminal, prefix }) => fill(byLink, (has_bot || has_terminal) && [
     "For a link, ", has_bot ? "an owner sends " : "type ", code(`${prefix}console`),
     has_bot ? " to the bot in their private chat." : [" where ", code("nodgate run"), " is running."],
-  ]), () => fill(byLink, "The service cannot be reached just now."));
+  ]), () => {
+    fill(byLink, "The service cannot be reached just now.");
+    setTimeout(() => byLink.isConnected && ask(), 2000);
+  });
+  ask();
   return [
     byLink, field("API token", el("input", { name: "token", type: "password", required: true, autocomplete: "off" })),
     el("p", {}, "To make a token, run ", code("nodgate token new NAME --scope ops:approve"),

@@ -65,6 +65,23 @@ def test_a_session_has_its_tokens_scopes_until_it_signs_out(service):
         assert {fetch(service, f"/console/api/{path}", token, method).status for method, path in ACTS} == {401}
 
 
+def sign_outs(service):
+    events = service.ok("GET", "/v1/audit?kind=control_change")["events"]
+    return [each for each in events if each["outcome"] == "signed_out"]
+
+
+def test_a_handle_ends_its_own_session_and_opens_nothing(service):
+    opened, other = service.ok("POST", "/console/api/session", {}), session_of(service, APPROVER_TOKEN)
+    assert fetch(service, "/console/api/queue", opened["handle"]).status == 401
+    assert service.request("POST", "/console/api/sign-out", {"handle": "*"}, None)[0] == 422
+    before = len(sign_outs(service))
+    for handle in ("0" * 64, opened["handle"], opened["handle"]):
+        assert service.request("POST", "/console/api/sign-out", {"handle": handle}, None)[0] == 200
+    assert [fetch(service, "/console/api/queue", each).status for each in (opened["session"], other)] == [401, 200]
+    events = sign_outs(service)
+    assert (len(events) - before, events[0]["actor_id"]) == (1, "console:alice")
+
+
 def test_other_sites_and_names_are_refused_but_not_by_the_api(service):
     session = session_of(service, APPROVER_TOKEN)
     for host in ("other.example", "127.0.0.1.other.example:80", "localhost.other.example", ""):
