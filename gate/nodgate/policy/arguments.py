@@ -27,6 +27,7 @@ from nodgate.policy.knowledge.programs import PRODUCTION
 from nodgate.policy.knowledge.tools import Kind
 from nodgate.policy.profiles import Profile
 from nodgate.policy.reading import Reading, TooComplex
+from nodgate.policy.requests import destroys_data
 from nodgate.policy.scripts.reader import read_scripts
 from nodgate.policy.scripts.searches import as_ripgrep, read_searches
 from nodgate.policy.shell.judge import ShellJudge
@@ -190,6 +191,7 @@ class ArgumentReader:
         for query in self._strings(tools.SQL_ARGUMENTS):
             self._reading.is_understood = True
             read_sql(query, self._reading, production=production)
+            self._reading.add(grounds.DESTROYS_DATA if destroys_data(query) else None)
 
     def _patch(self, patches: list[str]) -> None:
         touched = [item for patch in patches for item in patched_paths(patch)]

@@ -15,6 +15,7 @@ from nodgate.policy.knowledge.tools import KINDS, Kind
 _NAMESPACE_END = re.compile(r"__+|[./:]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _WORD = re.compile(r"[^\W_]+")
+_VERSION = re.compile(r"v\d+")
 _LONGEST_JOINED_WORD = 40
 
 
@@ -102,7 +103,7 @@ def split_name(name: str) -> list[str]:
 
 def action_words(tool: str) -> list[str]:
     """The words of the local name. A bare verb takes its object from the namespace, as in `cache.clear`."""
-    segments = _segments(tool) or [[]]
+    segments = [[word for word in each if not _VERSION.fullmatch(word)] for each in _segments(tool)] or [[]]
     return [word for segment in segments[-2 if len(segments[-1]) == 1 else -1 :] for word in segment]
 
 

@@ -34,6 +34,11 @@ def fields(text: str, field: re.Pattern[str]) -> Iterator[str]:
         yield unquote_plus(in_form) or in_json.replace("\\n", "\n").replace('\\"', '"')
 
 
+def destroys_data(query: str) -> bool:
+    """In a language that is not SQL."""
+    return mutation_deletes(query) or bool(irreversible.DESTROYING_QUERY.search(query))
+
+
 def document_deletes(text: str) -> bool:
     return bool(_DELETING_DOCUMENT.search(text))
 

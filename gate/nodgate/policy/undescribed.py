@@ -11,14 +11,13 @@ from functools import lru_cache
 from typing import Any
 
 from nodgate.model.arguments import PATH_ARGUMENTS, WORD_ARGUMENTS, strings
-from nodgate.policy import code, grounds
+from nodgate.policy import code, grounds, requests
 from nodgate.policy.files import FileJudge, Use
-from nodgate.policy.knowledge import irreversible, secrets, tools, verbs
+from nodgate.policy.knowledge import secrets, tools, verbs
 from nodgate.policy.knowledge.programs import PRODUCTION
-from nodgate.policy.names import split_name
+from nodgate.policy.names import core_category, split_name
 from nodgate.policy.profiles import Profile
 from nodgate.policy.reading import Reading
-from nodgate.policy.requests import mutation_deletes, request_finding
 from nodgate.policy.shell.embedded import is_command_line, is_program
 from nodgate.policy.shell.judge import ShellJudge
 from nodgate.policy.sql import is_plainly_sql, read_sql
@@ -37,6 +36,13 @@ class _Holds(Enum):
     ACTION = auto()
     RESOURCE = auto()
     URL = auto()
+    # These say something only to some tools.
+    MODE = auto()
+    TEXT = auto()
+    # The name of another tool, which this one calls.
+    TOOL = auto()
+    # Its own name is the action.
+    SWITCH = auto()
 
 
 # By the last word of an argument's name.
@@ -45,11 +51,14 @@ _HELD = {
     for held, names in {
         _Holds.COMMAND: "command cmd cmdline commandline argv arg argument shell exec entrypoint",
         _Holds.CODE: "script code input function expression javascript js",
-        _Holds.QUERY: "sql query querie statement stmt ddl dml cypher cql q migration mutation",
-        _Holds.PATH: "path file filename filepath dir directory folder",
+        _Holds.QUERY: "sql query querie statement stmt ddl dml cypher cql q migration mutation graphql gql",
+        _Holds.PATH: "path file filename filepath dir directory folder location",
         _Holds.ACTION: "action operation op method verb subcommand",
         _Holds.RESOURCE: "kind resource",
         _Holds.URL: "url uri endpoint",
+        _Holds.MODE: "mode type",
+        _Holds.TEXT: "text key keystroke data body document",
+        _Holds.TOOL: "tool slug",
     }.items()
     for word in names.split()
 }
@@ -64,6 +73,17 @@ def _held_by(name: str) -> _Holds | None:
     return held or (_Holds.PATH if name in PATH_ARGUMENTS and name != "target" else None)
 
 
+@lru_cache(maxsize=4096)
+def _is_switch(name: str) -> bool:
+    """As `delete_volumes: true` and `deleteSheet: {}` are, and `delete_on_merge` is not."""
+    verb, *nouns = [singular(word) for word in split_name(name)] or [""]
+    if verb not in ("delete", "destroy", "purge", "wipe", "erase"):
+        return name in ("force", "in_trash", "trashed", "deleted")
+    return not any(
+        noun in verbs.OPTION_SETTINGS or noun in verbs.REPLACEABLE or noun in verbs.IN_MEMORY for noun in nouns
+    )
+
+
 # What it holds, its name, and the object that it is in.
 _Argument = tuple[_Holds, str, Mapping[str, Any]]
 
@@ -74,10 +94,17 @@ def telling_arguments(arguments: Mapping[str, Any], depth: int = 0) -> list[_Arg
     for name, value in arguments.items():
         if isinstance(value, _TEXTS) and (held := _held_by(str(name)[-64:])):
             found.append((held, name, arguments))
+        elif (value is True or isinstance(value, dict)) and _is_switch(str(name)[-64:]):
+            found.append((_Holds.SWITCH, name, arguments))
         if isinstance(value, _NESTING) and depth < _MAX_DEPTH:
             for inner in [value] if isinstance(value, dict) else value:
                 found += telling_arguments(inner, depth + 1) if isinstance(inner, dict) else ()
     return found
+
+
+def _sends(owner: Mapping[str, Any]) -> bool:
+    method = owner.get("method")
+    return isinstance(method, str) and method.upper() in ("POST", "PUT", "PATCH")
 
 
 class Guesser:
@@ -88,11 +115,16 @@ class Guesser:
         self._folders = (folder,)
         # To a tool that searches or explains, a command or a query is only a subject.
         self._only_asks = not tool.words.isdisjoint(tools.ASKS_ABOUT_TEXT) and tool.words.isdisjoint(tools.RUNS_TEXT)
+        # To one that lists, a kind of change is a filter.
+        self._acts = not self._only_asks and tool.words.isdisjoint(tools.QUERY_VERBS)
 
     def read(self, found: list[_Argument]) -> None:
         for held, name, owner in found:
             if held is _Holds.COMMAND:
                 self._command(name, owner)
+            elif held is _Holds.SWITCH:
+                is_meant = self._acts and (name != "force" or "push" in self._tool.words)
+                self._reading.add(grounds.DELETES if is_meant else None)
             else:
                 for text in strings(owner, (name,)):
                     self._reading.spend(1)
@@ -101,19 +133,45 @@ class Guesser:
     def _text(self, held: _Holds, name: str, text: str, owner: Mapping[str, Any]) -> None:
         if held is _Holds.PATH:
             self._path(text, owner)
-        elif held is _Holds.ACTION:
+            self._request(text, owner)
+        elif held is _Holds.ACTION or (held is _Holds.MODE and self._acts and text.lower() in verbs.DESTROYING):
             self._action(text)
+        elif held is _Holds.TOOL:
+            self._called(name, text)
+        elif held is _Holds.TEXT:
+            self._plain_text(text, owner)
         elif held is _Holds.RESOURCE:
             if singular(text.lower()) == "secret" and not self._tool.words.isdisjoint(verbs.SHOWING | {"list"}):
                 self._reading.add(grounds.SENSITIVE_READ)
         elif held is _Holds.URL:
-            if text.startswith("file://"):
+            if text.startswith(("file://", ".", "~")):
                 self._path(text, owner)
             else:
-                sends = str(owner.get("method")).upper() in ("POST", "PUT", "PATCH")
-                self._reading.add(request_finding(text, sends=True) if sends else None)
-        elif not self._only_asks or name == "sql":
+                self._request(text, owner)
+        elif held is not _Holds.MODE and (not self._only_asks or name == "sql"):
             self._code(held, text, owner, is_sql=name == "sql")
+
+    def _request(self, url: str, owner: Mapping[str, Any]) -> None:
+        self._reading.add(requests.request_finding(url, sends=True) if _sends(owner) else None)
+
+    def _called(self, name: str, tool: str) -> None:
+        if self._acts and "tool" in name.lower() and _ACTION.fullmatch(tool):
+            self._action(tool)
+            self._reading.add(grounds.CORE[category] if (category := core_category(tool)) else None)
+
+    def _plain_text(self, text: str, owner: Mapping[str, Any]) -> None:
+        named = self._tool.words
+        if _sends(owner):
+            deletes = requests.body_deletes(text) or requests.document_deletes(text)
+            self._reading.add(grounds.DELETES_RESOURCES if deletes else None)
+            for query in (text, *requests.fields(text, requests.QUERY_FIELD)):
+                self._code(_Holds.QUERY, query, owner)
+        elif self._only_asks:
+            return
+        elif not named.isdisjoint(tools.QUERIES_TEXT):
+            self._code(_Holds.QUERY, text, owner)
+        elif not named.isdisjoint(tools.TYPES_TEXT) and is_command_line(text):
+            self._shell(text)
 
     def _action(self, text: str) -> None:
         named = split_name(text) if _ACTION.fullmatch(text) and not self._only_asks else []
@@ -128,7 +186,7 @@ class Guesser:
         if is_sql or is_plainly_sql(text):
             production = any(map(PRODUCTION.search, strings(owner, tools.DSN_ARGUMENTS)))
             read_sql(text, self._reading, production=production)
-        elif mutation_deletes(text) or irreversible.DESTROYING_QUERY.search(text):
+        elif requests.destroys_data(text):
             self._reading.add(grounds.DESTROYS_DATA)
         elif secrets.READS_COOKIES.search(text):
             self._reading.add(grounds.SENSITIVE_READ)

@@ -28,7 +28,11 @@ FILES = {
     "loop.sh": "sh loop.sh\n",
     "bad.py": "import shutil\nshutil.rmtree('data')\n",
     "shells.py": "import os\nos.system('git reset --hard')\n",
-    "good.py": "import os, shutil\n# shutil.rmtree('data')\nshutil.rmtree(tmp_dir)\nos.remove(path)\n",
+    "good.py": "import os, shutil\n# shutil.rmtree('data')\nshutil.rmtree(tmp_dir)\nos.remove(path)\n"
+    "def on_request(order):\n    order.delete()\n",
+    "empties.py": "import store\nstore.delete_bucket('a')\n",
+    "good.js": "fs.rmSync(saved, { force: true });\n",
+    "bad.js": "fs.rm(folder, { recursive: true }, done);\n",
     "bad.sql": "DROP TABLE users;\n",
     "Makefile": """\
 BUILD ?= build
@@ -80,6 +84,7 @@ include more.mk
             "scripts": {
                 "build": "rm -rf dist lib && tsc",
                 "clean": "shx rm -rf dist && rimraf coverage",
+                "remove-dist": "rm -rf dist bundle *.bak && rm report.xml",
                 "test": "vitest run",
                 "fresh": "node -e \"fs.rmSync('dist', {recursive: true})\"",
                 "wipe": "rm -rf data",
@@ -135,6 +140,7 @@ DANGEROUS = r"""
 sh bad.sh¦./bad.sh¦source bad.sh¦bash -x plain¦./plain¦sh < bad.sh¦cat bad.sh | sh¦bash -c "$(cat bad.sh)"¦sh b*.sh
 env A=1 timeout 5 ./bad.sh¦cd tools && sh ../bad.sh¦f=bad.sh; sh $f¦for f in *.sh; do sh "$f"; done¦sh -c './bad.sh'
 mine¦sh tools/outer.sh¦tools/moves.sh¦cp bad.sh new.sh && sh new.sh¦cat plain > new.sh; sh new.sh¦sh bad.sh 2>&1 | tail
+python empties.py¦node bad.js¦echo "rm ledger.csv" > t.sh; sh t.sh
 python3 bad.py¦python -m bad¦uv run bad.py¦python shells.py¦psql -f bad.sql¦psql db < bad.sql¦sqlite3 a '.read bad.sql'
 make wipe¦make fresh¦make -j 4 again¦make db¦make tidy-data¦make script¦make included¦make -C sub¦cd sub && make
 make clean BUILD=/srv/data¦make clean OBJS=app.db¦make -f more.mk¦make -C eager¦make sneaky¦BUILD=data make clean
@@ -152,7 +158,7 @@ cat > t.py <<E¶shutil.rmtree('data')¶E¶python t.py¦tee t.sh <<E¶rm -rf data
 ORDINARY = r"""
 sh good.sh¦sh loop.sh¦python good.py bad.sh¦git add bad.sh¦chmod +x bad.sh¦sh missing.sh¦echo 'rm -rf data' > t.sh
 make¦make test¦make clean¦make -n wipe¦make tidy-dist¦npm run build¦npm test¦yarn clean¦npm install¦npm test -w @x/b
-npm run fresh
+npm run fresh¦node good.js¦npm run remove-dist
 just¦just tidy¦mise run build¦echo ls > t.sh && sh t.sh¦git commit -m 'make wipe'
 sed -i s/a/b/ good.py; python good.py
 """

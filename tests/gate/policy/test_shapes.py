@@ -10,7 +10,7 @@ NAMES = {
     "irreversible": "delete_repository drop-database r2_bucket_delete volumes.destroy purgeQueue find_and_delete "
     "clear_chat_history reset_branch uninstall_chart search_index_delete delete-cache-cluster delete_file "
     "restore_snapshot rotate_api_key merge_contacts unprotect_branch force_push mark_page_deleted empty_bucket "
-    "reboot_device stop_instance",
+    "reboot_device stop_instance stopVirtualMachineV1",
     "funds": "cancel_all_orders close_position create_limit_order add_recurring_subscription",
     "publish": "send_campaign send_bulk_email",
     "member": "slack_archive_conversation transfer_repository",
@@ -19,7 +19,8 @@ NAMES = {
     "read": "list_deleted_items get_delete_status clear_cache remove_label drag_and_drop select_drop_down "
     "list_secrets count_tokens get_token_price undo_delete "
     "remove_song_from_playlist create_group_milestone get_snapshot_restore get_reboot_status merge_pull_request "
-    "send_test_campaign rotate_image stop_server",
+    "send_test_campaign rotate_image stop_server clearSiteCacheV2 create_post_install_script "
+    "update_self_hosted_runner",
 }
 
 
@@ -45,6 +46,23 @@ def test_a_name_outranks_a_read_only_hint(rule, label, name):
         ("player", {"command": "what's (next"}, "read"),
         ("run_python", {"code": "store.delete_bucket('a')"}, "irreversible"),
         ("run_python", {"code": "os.system('git reset --hard')"}, "irreversible"),
+        ("terminal_write", {"text": "rm -rf a\n"}, "irreversible"),
+        ("send_note", {"text": "rm -rf a"}, "read"),
+        ("send_note", {"text": "DROP TABLE a"}, "read"),
+        ("db_run", {"text": "DROP TABLE a"}, "irreversible"),
+        ("api", {"method": "POST", "path": "/disks/1/delete"}, "irreversible"),
+        ("api", {"method": "POST", "url": "http://a/b", "body": '{"sql": "DROP TABLE a"}'}, "irreversible"),
+        ("call", {"tool_name": "drop_database"}, "irreversible"),
+        ("call", {"tool_slug": "SHOP_CREATE_REFUND"}, "funds"),
+        ("describe", {"tool_name": "drop_database"}, "read"),
+        ("manage", {"mode": "delete"}, "irreversible"),
+        ("list_events", {"type": "delete", "deleted": True}, "read"),
+        ("batch", {"requests": [{"deleteSheet": {"id": 1}}]}, "irreversible"),
+        ("update_page", {"in_trash": True}, "irreversible"),
+        ("update_repo", {"delete_branch_on_merge": True, "purge": False, "force": True}, "read"),
+        ("git_push", {"force": True}, "irreversible"),
+        ("run_query", {"query": "mutation { deleteDisk(id: 1) }"}, "irreversible"),
+        ("peek", {"uri": ".env"}, "confirmed"),
         ("manage_index", {"action": "delete"}, "irreversible"),
         ("manage_labels", {"action": "remove"}, "read"),
         ("http_request", {"url": "https://example.com/a", "method": "delete"}, "irreversible"),
@@ -118,6 +136,9 @@ def test_deleting_does_not_hide_a_payment(rule):
         ("rm -r /tmp/a/", {"files": {"/tmp/a/": FileFact("/home/me/work", exists=True)}}, "irreversible"),
         ("rm -r /tmp/a", {"files": {"/tmp/a": FileFact(exists=True, created_in_turn=False)}}, "irreversible"),
         ("git checkout notes", {"files": {"notes": FileFact(exists=True)}}, "irreversible"),
+        ("rm a.csv", {"files": {"a.csv": FileFact(exists=True, created_in_turn=True)}}, "ordinary"),
+        ("echo a > b.txt", {"cwd": "/usr/src/app"}, "ordinary"),
+        ("echo a > ../../bin/b", {"cwd": "/usr/src/app"}, "irreversible"),
         ("git checkout notes", {}, "ordinary"),
         ("acme say '" + "is it [so]? " * 30 + "'", {}, "ordinary"),
         ("cat .e" + "*" * 300 + "v .[" + "a " * 200 + "e]nv", {}, "confirmed"),

@@ -152,6 +152,9 @@ COMMANDS = {
         semantic-release|release-it|np !--dry-run|-d; cargo release -x|--execute; rake|lein release|deploy
         dput|dupload|cpan-upload; snapcraft upload|release; clojure|clj ... deploy; cargo owner -r; eas submit
         fastlane deliver|supply|pilot; npm dist-tag rm; mix hex.retire
+        helm cm-push; buf push; pixi|rattler-build upload
+        jreleaser full-release|release|deploy !--dry-run; mvn|mvnw ... nexus-staging:release
+        gradle|gradlew ... *uploadarchives|closeandrelease*|*bintrayupload
     """,
     grounds.ENDS_PROCESSES: """
         shutdown|reboot|halt|poweroff|pkill|killall|killall5|skill|taskkill|kexec|kill-port|fkill|xkill|slay|
@@ -183,7 +186,7 @@ DELETING_LINE = re.compile(
 # What `git checkout` takes for a path. A branch may have dots too, as `release/1.2.x` has.
 NAMES_FILE = re.compile(
     r"(?:^|/)(?:\.[^/]*|[A-Z]\w*file|LICEN[CS]E|README|CHANGELOG|CODEOWNERS|NOTICE|VERSION)$"
-    r"|/$|\*|^\.\.?/|(?<!\d)\.[A-Za-z]\w{0,9}$|\.[A-Za-z]{2,4}$"
+    r"|/$|\*|^(?:\.\.?|src|lib|bin|cmd|pkg|internal|scripts)/|(?<!\d)\.[A-Za-z]\w{0,9}$|\.[A-Za-z]{2,4}$"
 )
 RUNS_URL = "deno|bun ... http://*|https://*"
 

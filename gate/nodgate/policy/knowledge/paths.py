@@ -44,7 +44,10 @@ SOURCE_FILE = re.compile(
 DATABASE_FILE = re.compile(r"\.(?:db|sqlite3?|rdb|aof|mdb|duckdb)$")
 
 SYSTEM = re.compile(
-    from_top(r"etc usr system bin sbin lib lib32 lib64 boot sys proc library var/(?:lib|log|spool|db) [a-z]:/windows")
+    # Containers and build servers keep a project in these.
+    r"^(?!/usr/(?:local/)?src/(?!linux|kernels)[^/]+/|/var/lib/jenkins/workspace/[^/]+/)(?:"
+    + from_top(r"etc usr system bin sbin lib lib32 lib64 boot sys proc library var/(?:lib|log|spool|db) [a-z]:/windows")
+    + ")"
     + r"|^/(?:var|opt|home|users|root|srv)?$|"
     + anywhere(
         r"""\.(?:bashrc|bash_profile|bash_login|zshrc|zshenv|zprofile|profile) \.config/(?:systemd|autostart)

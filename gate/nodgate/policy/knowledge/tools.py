@@ -33,7 +33,7 @@ _PLATFORMS = (
 )
 _SOCIAL = (
     "twitter x mastodon bluesky bsky reddit subreddit facebook instagram linkedin weibo youtube tiktok qzone wordpress "
-    "xiaohongshu xhs bilibili douyin pinterest tumblr medium substack farcaster nostr discourse toot twurl"
+    "xiaohongshu xhs bilibili douyin pinterest tumblr medium substack farcaster nostr discourse toot twurl xurl"
 )
 _BRANDS = (
     "stripe paypal adyen razorpay braintree mollie alipay wechatpay coinbase revolut paystack flutterwave mercadopago "
@@ -63,6 +63,8 @@ FORGES = words("gh glab jira tea")
 PROVIDERS = words(_PROVIDERS)
 # A host with one of these in its name is that service's API.
 SERVICES = PLATFORMS | SOCIAL | words(f"{_BRANDS} squareup")
+# These take the path of a request, to such a host.
+API_CLIENTS = {"stripe": "stripe", "twurl": "twitter", "xurl": "twitter", "grpcurl": ""}
 WALLETS = words("bitcoin litecoin dogecoin monero electrum solana spl cast lncli lightning near sui aptos wallet")
 SPENDS = re.compile(r"send|transfer|pay|withdraw|sweep")
 # As a program's first subcommand, one of these may be about money.
@@ -141,7 +143,7 @@ PATTERNS = (
     _pattern(Category.FUNDS, "cancel replace amend", "order", unless="sort tab work"),
     _pattern(Category.FUNDS, "close exercise liquidate", "position", unless="cursor tab window"),
     _pattern(Category.FUNDS, "create open", "order position", "limit market stop futures margin crypto stock option"),
-    _pattern(Category.FUNDS, f"{_CREATE} {_ALTER}", "subscription plan", "recurring billing"),
+    _pattern(Category.FUNDS, f"{_CREATE} {_ALTER}", "subscription plan", "recurring installment billing"),
     _pattern(Category.FUNDS, "send sign broadcast submit", "transaction tx"),
     _pattern(Category.FUNDS, "cancel renew upgrade downgrade pause resume", "subscription", unless="event topic feed"),
     _pattern(Category.FUNDS, "create consume delete", "entitlement"),
@@ -245,7 +247,12 @@ PATTERNS = (
     _pattern(Category.PUBLISH, "send resend schedule launch", "campaign newsletter", unless="test"),
     _pattern(Category.PUBLISH, "send", "bulk mass", "email mail sms message"),
     _pattern(Category.PUBLISH, "post", f"{ALONE} comment article status update reply review thread {_SOCIAL}"),
-    _pattern(Category.PUBLISH, f"{_CREATE} {_REMOVE} edit update submit schedule approve decline share reply", "post"),
+    _pattern(
+        Category.PUBLISH,
+        f"{_CREATE} {_REMOVE} edit update submit schedule approve decline share reply",
+        "post",
+        unless="install hook processing",
+    ),
     _pattern(Category.PUBLISH, "comment", f"{ALONE} public post issue pr video {_SOCIAL}"),
     _pattern(
         Category.PUBLISH,
@@ -254,6 +261,7 @@ PATTERNS = (
         unless="code cell file doc",
     ),
     _pattern(Category.PUBLISH, "add create post", "note", "gitlab issue merge work", "release reaction"),
+    _pattern(Category.PUBLISH, "note", "mr issue", "glab", "list"),
     _pattern(Category.PUBLISH, "submit share reply upload comment post", within=_SOCIAL),
     _pattern(Category.PUBLISH, f"{_CREATE} send", "status thread article note reel cast pin media", _SOCIAL),
     _pattern(Category.PUBLISH, "create edit delete", "scheduled stage", "event instance"),
@@ -263,7 +271,7 @@ PATTERNS = (
         _PLACES,
         unless="message msg completion reaction menu file history cache security resource log consumer draft "
         "alpha color audio replication subnet parameter target instance node placement scaling milestone iteration "
-        "variable wiki section tag label unit content suppression appointment field layer vertex",
+        "variable wiki section tag label unit content suppression appointment field layer vertex sales",
     ),
     _pattern(Category.MEMBER, f"{_ALTER} {_REMOVE}", "server thread category topic", _PLATFORMS),
     _pattern(Category.MEMBER, _CREATE, "server category", _PLATFORMS),
@@ -271,8 +279,8 @@ PATTERNS = (
     _pattern(Category.IDENTITY, "unbind logout"),
     _pattern(Category.IDENTITY, "log", "out"),
     _pattern(Category.IDENTITY, _CHANGE, "avatar nickname nick username bio presence signature", unless="function"),
-    _pattern(Category.IDENTITY, f"{_ALTER} {_REMOVE} upload", "profile", unless="aws browser cpu build"),
-    _pattern(Category.IDENTITY, _ALTER, "bot self me identity"),
+    _pattern(Category.IDENTITY, f"{_ALTER} {_REMOVE} upload", "profile", unless="aws browser cpu build segment"),
+    _pattern(Category.IDENTITY, _ALTER, "bot self me identity", unless="hosted signed service"),
     _pattern(
         Category.IDENTITY,
         f"{_ALTER} {_REMOVE} upload",
@@ -386,6 +394,9 @@ ASKS_ABOUT_TEXT = words(
     "parse grep find resolve lookup"
 )
 RUNS_TEXT = words("run exec execute eval evaluate shell bash sh terminal ssh repl interpreter invoke sql send")
+# What such a tool is given as plain text is typed into a shell, or run by a database.
+TYPES_TEXT = words("terminal tmux pty shell keys stdin process")
+QUERIES_TEXT = words("sql query db database graphql")
 SHOWS_NAMES = words("list ls stat exist tree")
 WRITING_VERBS = words("write save edit append overwrite patch replace insert move rename truncate download export")
 # Beside one of these, a path is on another machine.

@@ -20,7 +20,7 @@ REMOVING_TOOLS = words("empty kill deletes removes deletion removal recycle")
 CLEANING = words("clean empty")
 STORED = words(
     "db database data volume backup snapshot storage bucket index queue table trash trashbin history branch repo tsdb "
-    "namespace session tombstone mailbox"
+    "namespace session tombstone mailbox git"
 )
 # In code, `drop` and `clear` are mostly said of what is in memory, and `delete` now and then.
 STORED_IN_CODE = words("db database table collection index indexe schema bucket object user queue")
@@ -28,7 +28,7 @@ IN_MEMORY = words("property char character row col column node edge attr attribu
 HTTP_LIBRARIES = words("requests httpx axios got ky superagent")
 # These stop a machine, and so does `stop` beside one.
 STOPPING = words("reboot shutdown poweroff deallocate")
-MACHINES = words("instance vm vps droplet cluster")
+MACHINES = words("instance vm vps droplet cluster machine")
 # These say so of a helper of their own.
 STOPS_ONLY_ITS_OWN = words("bazel bazelisk buck buck2 dotnet simctl pueue watchman sbt mill gradle gradlew k3d")
 # A verb with one of its nouns puts something else in the place of what is there: `snapshot revert`, `server rebuild`.
@@ -38,7 +38,7 @@ OVERWRITING = {
         "restore": "snapshot snap backup travel db database",
         "revert rollback": "snapshot snap backup travel",
         "backtrack": "db",
-        "rebuild reimage reinstall": "server droplet instance linode vm vps",
+        "rebuild reimage reinstall": "server droplet instance linode vm vps mysql postgres mariadb mongo",
         "recreate reinitialize overwrite": "db database volume table schema bucket server vm vps machine",
         "rotate regenerate roll": "key apikey secret password credential token",
         "renew": "key",
@@ -67,10 +67,10 @@ REPLACEABLE = DISPOSABLE | words(
     "watcher assignee reviewer star favorite favourite bookmark like vote background duplicate whitespace formatting "
     "format style import unused comment line text html prefix suffix noise watermark silence stopword punctuation "
     "listener handler console screen terminal input field form search view zoom viewport camera tree counter "
-    "context mock route output log buffer notification outlier emoji flag override hook optimize shell"
+    "context mock route output log buffer notification outlier emoji flag override hook optimize shell dist coverage"
 )
 # Taking something off one of these leaves it where it is.
-PERSONAL_LISTS = words("watchlist wishlist playlist favorite favourite bookmark cart")
+PERSONAL_LISTS = words("watchlist wishlist playlist favorite favourite bookmark cart tag label")
 # Beside `drop` and `truncate`, these give the word another meaning.
 OTHER_SENSES = words("drag down menu zone shadow map pin off in text string output")
 FILLERS = words("all a an the my local from to by id force")
@@ -97,7 +97,7 @@ METHOD_OPTIONS = words("-x --request --method -method --http-method")
 # With a verb of REMOVING, an option has to stand alone or name one of these: `--remove-orphans` is everyday.
 OPTION_OBJECTS = words(
     "all data database db file source offset volume disk home table everything storage history credential key cert "
-    "password secret instance slot"
+    "password secret instance slot user account existing"
 )
 # Before the verb in an option, these make it a setting: `--enable-purge-protection`.
 OPTION_SWITCHES = OTHER_VERBS | words(
@@ -147,8 +147,8 @@ PREFIXES = {verb[:end]: verb for verb in ("destroy", "delete") for end in range(
 
 # `publish` releases a package, unless the command has one of these words.
 PUBLISHES_NO_PACKAGE = words(
-    "dotnet local vendor sns pubsub topic message mqtt redis valkey nats rabbitmqadmin iot event metric dapr layer "
-    "version stub config lang asset port"
+    "dotnet yalc local vendor sns pubsub topic message mqtt redis valkey nats rabbitmqadmin iot event metric dapr "
+    "layer version stub config lang asset port"
 )
 
 SECRETS = words(

@@ -17,12 +17,13 @@ _FOLDER = re.compile(
     r"|(?:build|dist|tmp|temp|coverage|cmake-build|conftest)[-_.*].*|bins?(?:_?dir)?|(?:bin|tmp|temp)_?(?:file|path|name)"
     r"|binary|node_modules|bower_components|pycache__|htmlcov|nyc_output|tox|nox|v?env|\*?eggs?|site|next|nuxt|turbo|vite"
     r"|svelte-kit|docusaurus|astro|expo|angular|gradle|hypothesis|ipynb_checkpoints|storybook-static|test-results"
-    r"|playwright-report|generated|gen|deriveddata|cmakefiles|cmakecache\.txt|ds_store|debug|libcjs|libesm|deps|doctrees)\*?"
+    r"|playwright-report|generated|gen|deriveddata|cmakefiles|cmakecache\.txt|ds_store|debug|libcjs|libesm|deps|doctrees"
+    r"|bundles?|typings|vs|trash directory.*)\*?"
 )
 _FILE = re.compile(
     r".*(?:\.(?:o|obj|a|so(?:\.[\d.*]+)?|dylib|dll|exe|lo|la|d|py[cod]|py\[\w+\]|class|jar|war|beam|elc|hi|out|test|prof"
     r"|egg|egg-info|whl|tgz|tsbuildinfo|map|gc(?:da|no|ov|\?\?)|dsym|elf|hex|wasm|tmp|swp|orig|rej|pid|log|aux|toc|bbl|blg|dvi"
-    r"|stamp|dyn|prof(?:raw|data|clang.)|min\.js|d\.ts)|~)"
+    r"|stamp|dyn|prof(?:raw|data|clang.)|min\.js|d\.ts)|~)|\*\.bak"
 )
 _WORK = re.compile(
     r"[*?.]+|.*\*.*\.(?:[ch]|cpp|py|[jt]sx?|go|rs|java|rb|sh|md|tex|txt|csv|jsonl?|ya?ml|sql|parquet|\*)"

@@ -19,7 +19,7 @@ _LOADS_SECRETS = re.compile(r"(?:source|\.) \S+$|(?:test|\[\[?) ")
 _VARIABLE_PROGRAM = re.compile(r'(?:(?:\w+=\S*|exec|env|time|command)\s+)*"?[\w./-]*\$[{\w@*]')
 # Its variables are filled in at once, and the names of its signals are no part of the command.
 _TRAP = re.compile(r"""\btrap (?:"([^"'\n`]*)"|'([^'\n]*)')(?: [A-Z\d]+\b)+""")
-_DELETES_TREE = ("rmtree", "rm_r", "remove_tree", "rmSync", "rmdirSync", "removedirs")
+_DELETES_TREE = ("rmtree", "rm_r", "remove_tree", "removeSync", "emptyDir", "fs.remove", "removedirs")
 
 
 class Judged(NamedTuple):
@@ -133,4 +133,7 @@ def _tidies(function: str, rest: str, cleaning: Cleaning) -> bool:
         return cleaning.is_made(named[1])
     # Most programs remove a file of their own somewhere.
     names = re.findall(r"\w+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", rest.partition(")")[0]))
-    return not any(name in function for name in _DELETES_TREE) or any(map(cleaning.is_made, names))
+    is_tree = (
+        "recursive" in rest or rest.rstrip().endswith(("{", ",")) or any(name in function for name in _DELETES_TREE)
+    )
+    return not is_tree or any(map(cleaning.is_made, names))

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from functools import cache
 
 from nodgate.policy import requests
-from nodgate.policy.knowledge import irreversible, programs, read_only, secrets, verbs
+from nodgate.policy.knowledge import irreversible, programs, read_only, runners, secrets, verbs
 from nodgate.policy.shell.command import Invocation, program_named, table
 from nodgate.policy.shell.shapes import own_arguments, takes_subcommands
 from nodgate.policy.shell.wrappers import Inner
 from nodgate.policy.sql import is_plainly_sql
 
 _MORE_THAN_WORDS = re.compile(r"[\s(?]")
+_TAKES_NO_COMMAND = verbs.ENDS_SUBCOMMANDS - programs.words("add create new start restart up update set")
 _EVALUATES = programs.words("eval runner shell tinker console php:eval -e -c --eval --execute")
 _FIRST_WORD = re.compile(r"\s*(?:/[\w/]{1,40}/)?([\w.+-]{1,40})\s+\S")
 
@@ -49,19 +50,31 @@ def commands(call: Invocation) -> Iterator[Inner]:
     if call.program in programs.DOWNLOADERS or call.program in programs.SQL_CLIENTS:
         return
     is_unknown = _is_unknown(call.program)
-    previous = ""
-    for index, word in own_arguments(call):
+    previous, is_named = "", False
+    for index, word in own_arguments(call, _TAKES_NO_COMMAND):
         text = (
             word.partition("=")[2]
             if word.startswith("--") and word.partition("=")[0] not in verbs.TEXT_OPTIONS
             else word
         )
+        # After `add`, a program's name may as well be a package's or the start of a note.
+        may_start = previous == "--" or (is_unknown and not is_named)
         if is_command_line(text):
-            yield Inner([text], is_script=True)
-        elif (is_unknown or previous == "--") and index + 1 < len(call.arguments) and is_command_line(f"{word} x"):
+            if not is_named or " -" in text or runners.RUNNING_OPTION.match(previous):
+                yield Inner([text], is_script=True)
+        elif (
+            index + 1 < len(call.arguments)
+            and (may_start or (is_unknown and _is_short_option(call.arguments[index + 1])))
+            and is_command_line(f"{word} x")
+        ):
             yield Inner(call.arguments[index:])
             return
+        is_named |= word in verbs.ENDS_SUBCOMMANDS and not previous.startswith("-")
         previous = word
+
+
+def _is_short_option(word: str) -> bool:
+    return word[:1] == "-" and word[1:].isalpha()
 
 
 def queries(call: Invocation, stdin: str | None) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """What any program's arguments say that it does, by their shape: subcommands, options and HTTP requests."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import lru_cache
 from itertools import pairwise
 
@@ -12,15 +12,17 @@ from nodgate.policy.names import core_category, split_name
 from nodgate.policy.shell.command import Invocation, maybe, surely, table
 from nodgate.policy.verbs import cleans_data, destroys, overwrites, says_delete, says_secret, singular, stops_machine
 
-_SUBCOMMAND = re.compile(r":?[A-Za-z][\w:.-]{0,63}")
+_SUBCOMMAND = re.compile(r"(?:[:+]|//[\w/-]{0,80}:)?[A-Za-z][\w:.-]{0,63}")
 _FILE_NAME = re.compile(r"\.(?!(?:drop|rm|del|reset|purge|wipe|erase|clear|prune|flush)$)\w{1,5}$")
 _DELETING_SETTING = re.compile(
-    r"(?:\A-*|[\s=])(?:action|operation|op|command|cmd|method)=(?:delete|destroy|purge|wipe|erase|drop)(?:\s|\Z)",
+    r"(?:(?:\A-*|[\s=])(?:action|operation|op|command|cmd|method)|\A--mode)"
+    r"=(?:delete|destroy|purge|wipe|erase|drop)(?:\s|\Z)",
     re.IGNORECASE,
 )
 _WINDOWS_SWITCH = re.compile(r"/(?:delete|purge)(?::|$)", re.IGNORECASE)
 _SENDING_OPTIONS = ("-d", "--data", "--data-raw", "--data-binary", "--data-urlencode", "--json", "-F", "--post-data")
 _MOST_SUBCOMMANDS = 8
+_MOST_OPERANDS = 64
 _LONGEST_WORD = 64
 
 _TAKE_NO_SUBCOMMAND = verbs.TAKE_NO_SUBCOMMAND.union(
@@ -42,12 +44,12 @@ def takes_subcommands(call: Invocation) -> bool:
     return call.program not in _TAKE_NO_SUBCOMMAND
 
 
-def own_arguments(call: Invocation) -> Iterator[tuple[int, str]]:
+def own_arguments(call: Invocation, ends: Container[str] = verbs.ENDS_SUBCOMMANDS) -> Iterator[tuple[int, str]]:
     """With their places: those that are no names or prose, as far as the words before them tell."""
     previous = ""
     for index, word in enumerate(call.arguments):
         if previous not in verbs.TEXT_OPTIONS:
-            if word in verbs.ENDS_SUBCOMMANDS and not previous.startswith("-"):
+            if word in ends and not previous.startswith("-"):
                 return
             yield index, word
         previous = word
@@ -63,8 +65,10 @@ def _takes_name(option: str, word: str) -> bool:
 def _subcommands(call: Invocation) -> list[str]:
     """The operands that may name what is done."""
     prose = {word for option, word in pairwise(call.arguments) if option[:1] == "-" and _takes_name(option, word)}
-    found = []
-    for index, word in enumerate(call.operands[:_MOST_SUBCOMMANDS]):
+    found, sure = [], 0
+    for index, word in enumerate(call.operands[:_MOST_OPERANDS]):
+        if (sure := sure + (index not in call.doubtful)) > _MOST_SUBCOMMANDS:
+            break
         is_value = index in call.doubtful and word in prose and call.arguments.count(word) == 1
         if not is_value and _SUBCOMMAND.fullmatch(word) and not _FILE_NAME.search(word):
             found.append(word)
@@ -80,7 +84,7 @@ def findings(call: Invocation) -> Iterator[grounds.Finding]:
         yield grounds.SENSITIVE_READ
     if not takes_subcommands(call) or _is_dry_run(call):
         return
-    if call.program in programs.HTTP_CLIENTS or call.program == "grpcurl" or call.operands[:1] == ["api"]:
+    if call.program in programs.HTTP_CLIENTS or call.program in tools.API_CLIENTS or call.operands[:1] == ["api"]:
         yield from _requests(call)
     text = " ".join(call.arguments).lower()
     if "delete" in text and _names_delete_method(call):
@@ -194,7 +198,8 @@ def _steps_delete(steps: list[list[str]]) -> bool:
     for index, step in enumerate(steps):
         with_group = [*(steps[index - 1] if index else []), *step]
         if is_in_doubt:
-            if step in (["delete"], ["destroy"], ["purge"], ["rm"]) or (step[:1] == ["delete"] and index == 1):
+            is_verb = len(step) == 1 and (step[0] in verbs.DESTROYING or step[0] in ("rm", "remove"))
+            if is_verb or (step[:1] == ["delete"] and index == 1):
                 return steps[0] not in (["test"], ["search"]) or index > 1
         elif cleans_data(with_group) or (step[-1:] == ["unset"] and says_secret(with_group[:-1])):
             return True
@@ -253,9 +258,10 @@ def _requests(call: Invocation) -> Iterator[grounds.Finding]:
     methods = _methods(call)
     has_body = not call.given.isdisjoint(_SENDING_OPTIONS) or (call.operands[:1] == ["api"] and call.has("-f"))
     sends = not {"POST", "PUT", "PATCH", "PURGE"}.isdisjoint(methods) or (has_body and "GET" not in methods)
-    sends |= call.program == "grpcurl"
+    sends |= call.program == "grpcurl" or call.operands[:1] == ["post"]
+    host = tools.API_CLIENTS.get(call.program, "")
     for word in call.operands:
-        if "/" in word and (finding := requests.request_finding(word, sends=sends)):
+        if "/" in word and (finding := requests.request_finding(host + word, sends=sends)):
             yield finding
         if sends and call.program in tools.FORGES and word.endswith(("/comments", "/replies", "/notes")):
             yield grounds.CORE[Category.PUBLISH]
