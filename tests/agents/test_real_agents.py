@@ -204,3 +204,15 @@ def test_a_pager_that_can_be_typed_into_needs_a_person(agent, service, decision,
     service.settle(next_card(service, agent), decision)
     agent.finish()
     assert marks(agent) == left
+
+
+@only_codex
+@pytest.mark.parametrize("place", ["../home/outside", ".git/outside", ".codex/outside"])
+def test_an_edit_that_its_sandbox_would_stop_takes_one_card_that_says_so(agent, service, place):
+    agent.start(agent.write("inside", "edited"), agent.write(place, "edited"))
+    for wish in (None, "To run outside the sandbox of Codex."):
+        card = service.card(next_card(service, agent))
+        assert card["arguments"].get("permission") == wish
+        service.settle(card["id"])
+    agent.finish()
+    assert (agent.project / place).read_text() == "edited\n"

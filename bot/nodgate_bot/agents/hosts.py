@@ -1,6 +1,5 @@
 """What differs between coding agents: their events, their built-in tools, and how each is told yes or no."""
 
-import json
 import os
 import re
 from abc import ABC, abstractmethod
@@ -16,8 +15,6 @@ FROM_CHAT = "nodgate: The user is away, and has answered from their chat."
 # How long an agent that is done waits for their reply.
 REPLY_SECONDS = 3600
 _IN_THE_BACKGROUND = "It was started in the background."
-_ESCALATED = "require_escalated"
-_TRANSCRIPT_TAIL = 65_536
 
 
 class CodingAgent(ABC):
@@ -194,17 +191,14 @@ class Codex(CodingAgent):
         return self.arguments(event).get("command") if event["tool_name"] == "Bash" else event["tool_input"]
 
     def wish(self, event: Event) -> str | None:
-        """The event leaves it out, so it is read from the model's last call in the transcript.
-
-        That is only a guess. If it misses, the wish gets a card of its own when Codex asks.
-        """
-        if event["tool_name"] != "Bash" or _ESCALATED not in (call := _last_call(event.get("transcript_path"))):
+        if event["tool_name"] not in ("Bash", "apply_patch"):
             return None
-        command = str(self.lasting_input(event))
-        spellings = (json.dumps(command), json.dumps(command, ensure_ascii=False), f"'{command}'", f"`{command}`")
-        # A script may start several commands.
-        wishing = (part for part in call.split("exec_command(") if _ESCALATED in part)
-        return self._leaving_sandbox if any(each in part for part in wishing for each in spellings) else None
+        from nodgate_bot.agents.codex_transcript import command_leaves, patch_leaves
+
+        transcript, text = event.get("transcript_path"), str(self.arguments(event).get("command"))
+        if event["tool_name"] == "Bash":
+            return self._leaving_sandbox if command_leaves(transcript, text) else None
+        return self._leaving_sandbox if patch_leaves(transcript, text, str(event.get("cwd") or ".")) else None
 
     def wish_of_request(self, event: Event) -> str | None:
         """It asks about these only when its sandbox would stop them, and the call's own event does not say so."""
@@ -330,19 +324,6 @@ HOSTS = {host.name: host for host in (ClaudeCode(), Codex(), Gemini(), Opencode(
 def server_key(name: str) -> str:
     """Hosts rewrite the punctuation in a server's name when they make a tool's name from it."""
     return re.sub(r"\W", "_", name)
-
-
-def _last_call(transcript: object) -> str:
-    """The script or the arguments of the newest tool call in a transcript of Codex's."""
-    try:
-        with open(str(transcript or ""), "rb") as file:  # noqa: PTH123
-            file.seek(max(0, file.seek(0, 2) - _TRANSCRIPT_TAIL))
-            lines = file.read(_TRANSCRIPT_TAIL).splitlines()
-        calls = (line for line in reversed(lines) if b'"custom_tool_call"' in line or b'"function_call"' in line)
-        call = json.loads(next(calls))["payload"]
-        return str(call.get("input") or call["arguments"])
-    except (OSError, ValueError, LookupError, StopIteration):
-        return ""
 
 
 def _first_line(error: object) -> str:

@@ -72,6 +72,10 @@ def last_heard_from(agent: str) -> float | None:
         return None
 
 
+def was_any_heard_from() -> bool:
+    return os.path.lexists(_heard_file(""))
+
+
 def _heard_file(agent: str) -> str:
     return os.path.join(locations.state_folder(), "heard", agent)
 
