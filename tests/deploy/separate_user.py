@@ -125,6 +125,9 @@ async def main(chat):
     card = (await api.ask("wipe_disk", token=own))["card_id"]
     assert "codex" in json.dumps(await api.card(card))
 
+    # Now that an agent has run, root takes no code from where it could write.
+    await as_ann("mkdir", "-p", STATE / "heard", ANN / "site-packages")
+    await refused("not to be run as root", "install", program=["env", f"PYTHONPATH={ANN}/site-packages", *NODGATE])
     Path("/opt/nodgate/bin/nodgate").chmod(0o777)
     await refused("would protect nothing", "install", program=[INSTALLED])
     Path("/opt/nodgate/bin/nodgate").chmod(0o755)

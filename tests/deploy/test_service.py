@@ -8,6 +8,7 @@ import click
 import pytest
 from click.testing import CliRunner
 
+from nodgate_bot.agents.notes import note_heard_from
 from nodgate_bot.cli.group import nodgate
 from nodgate_bot.errors import OperatorError
 from nodgate_bot.setup import interview
@@ -72,6 +73,20 @@ def test_init_offers_it(tmp_path, stubs, monkeypatch, answer, program):
     assert CliRunner().invoke(offer, input=f"{answer}\n").exit_code == 0
     installs = [words[0] for words in ran if words[-4:] == ["service", "install", "--config", str(file)]]
     assert installs == ([program] if program else [])
+
+
+def test_init_gives_sudo_no_code_that_an_agent_could_have_changed(tmp_path, stubs, monkeypatch):
+    (packages := tmp_path / "site-packages").mkdir()
+    packages.chmod(0o777)
+    monkeypatch.syspath_prepend(packages)
+    note_heard_from("codex")
+    ran = []
+    monkeypatch.setattr(shutil, "which", str)
+    monkeypatch.setattr(subprocess, "run", lambda words, **_: ran.append(words) or subprocess.CompletedProcess([], 0))
+    file = tmp_path / ".config/nodgate/nodgate.yaml"
+    offer = click.Command("init", callback=lambda: interview.offer_service(file, "nodgate", True))
+    assert "is not to be run as root" in str(CliRunner().invoke(offer, input="boot\n").exception)
+    assert [words for words in ran if words[0] == "sudo"] == []
 
 
 @pytest.mark.root

@@ -19,6 +19,7 @@ from nodgate.model.identity import Place
 from nodgate.model.scene import Scene
 from nodgate_adapters.registry import PLATFORMS
 from nodgate_bot import errors
+from nodgate_bot.agents.notes import was_any_heard_from
 from nodgate_bot.config import ConfigError
 from nodgate_bot.errors import OperatorError
 from nodgate_bot.service.logs import configure_logs
@@ -31,7 +32,7 @@ from nodgate_bot.setup.bot_checks import (
     token_failure,
 )
 from nodgate_bot.setup.codes import CodeInbox
-from nodgate_bot.setup.installing import units
+from nodgate_bot.setup.installing import code, units
 from nodgate_bot.setup.installing.homes import FOLDER_VARIABLES
 from nodgate_channel.cards.visible import visible
 from nodgate_channel.platform.adapter import CannotConnect, ChatAdapter, PlatformError
@@ -321,6 +322,8 @@ def offer_service(file: Path, program: str, is_attended: bool) -> None:
     heading("Keep the service running?")
     if (choice := choose(**choices)) == "no":
         return
+    if choice == "boot" and was_any_heard_from() and (problem := code.exposure()):
+        raise OperatorError(f"The configuration is complete. {code.advice_on_exposure(problem)}")
     # sudo forgets the variables that say where the files are.
     kept = [f"{name}={os.environ[name]}" for name in FOLDER_VARIABLES if name in os.environ]
     as_root = ["sudo", "env", *kept] if choice == "boot" and not is_root else []

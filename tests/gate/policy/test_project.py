@@ -455,7 +455,7 @@ def test_edits(passes, shop):
     inside = ["src/a.py", f"{shop}/new/b.py", "/tmp/scratch-note", "~/.claude/plans/a.md", ".claude/worktrees/a/b.py"]
     outside = ["../note", "away/note", "sub/dangling", ".git/hooks/a", "hooks/a", ".Claude/agents/a.md", PROJECT]
     outside += ["~/.claude/plans/../CLAUDE.md", ".claude/worktrees/a/.git", "sub/.codex/a", f"{shop}2/a", "../SHOP/a"]
-    outside += [".venv/bin/pytest", "gradlew", ".pi/extensions/a.ts"]
+    outside += [".venv/bin/pytest", "gradlew", ".pi/extensions/a.ts", "env/lib/python3.11/site-packages/a.pth"]
     for path in inside + outside:
         patch = f"*** Begin Patch\n*** Update File: src/a.py\n*** Add File: {path}\n+a\n*** End Patch"
         assert passes("Write", {"file_path": path, "content": "a"}) == (path in inside), path

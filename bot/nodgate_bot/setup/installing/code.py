@@ -7,6 +7,7 @@ import stat
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from nodgate_bot.config.policy import PACKAGES
@@ -19,6 +20,7 @@ PROGRAM = FOLDER / "bin/nodgate"
 # What systemd gives a system unit.
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _DRAFT = FOLDER.with_name("nodgate.new")
+_SOURCE = FOLDER.with_name("nodgate-source")
 _MARK = "copied-by-service-install"
 _LAUNCHER = f"#!{FOLDER}/bin/python -I\nfrom nodgate_bot.cli import main\n\nmain()\n"
 _DESCRIBE = "import sysconfig as s; print(s.get_config_var('SOABI')); print(s.get_path('stdlib'))"
@@ -39,6 +41,27 @@ def _writable(paths: Iterable[Path]) -> str | None:
         if status.st_uid or status.st_mode & (stat.S_IWOTH | (stat.S_IWGRP if status.st_gid else 0)):
             return f"a user other than root can write to {path}"
     return None
+
+
+def exposure() -> str | None:
+    """Why the nodgate that is running may have been changed by someone other than root."""
+    specs = map(importlib.util.find_spec, PACKAGES)
+    folders = [*_library_folders(), *(Path(spec.origin).parent for spec in specs if spec and spec.origin)]
+    tops = [Path(sys.executable), Path(sysconfig.get_path("stdlib")), *folders]
+    ways = {way for top in tops for spelling in (top, top.resolve()) for way in spelling.parents}
+    # In a folder like /tmp, nobody can replace what is root's.
+    closed = (way for way in sorted(ways) if way.stat().st_uid or not way.stat().st_mode & stat.S_ISVTX)
+    return _writable(chain(closed, tops, *(folder.rglob("*") for folder in folders)))
+
+
+def advice_on_exposure(problem: str) -> str:
+    python = f"python{sys.version_info.major}.{sys.version_info.minor}"
+    return (
+        f"A coding agent has run as this user, and {problem}. So this nodgate is not to be run as root. Install one "
+        f"that only root can change, from a source that the agent could not write to:\n\n"
+        f"  sudo {python} -m venv {_SOURCE}\n  sudo {_SOURCE}/bin/pip install SOURCE\n"
+        f"  sudo {_SOURCE}/bin/nodgate service install\n"
+    )
 
 
 def prepare(service: Home) -> bool:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from nodgate import locations
+from nodgate_bot.agents.notes import was_any_heard_from
 from nodgate_bot.config import Config
 from nodgate_bot.config.loading import FILE_NAME, config_from
 from nodgate_bot.config.yaml_text import read_text
@@ -64,6 +65,11 @@ class Home:
     @property
     def is_configured(self) -> bool:
         return os.path.lexists(self.config_file)
+
+    @property
+    def has_run_an_agent(self) -> bool:
+        with self.rights(), self.environment():
+            return was_any_heard_from()
 
     @property
     def is_running(self) -> bool:

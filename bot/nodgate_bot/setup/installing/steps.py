@@ -64,6 +64,8 @@ def uninstall_for_user() -> Iterator[str]:
 def install_for_system(caller: Home) -> Iterator[str]:
     _require_no_variables()
     units.require_systemd()
+    if caller.has_run_an_agent and (problem := code.exposure()):
+        raise OperatorError(f"{code.advice_on_exposure(problem)}\nNothing was changed.")
     if (caller.config_folder.parent / "systemd/user" / units.NAME).exists():
         raise OperatorError(f"{caller.name} has a unit of their own. First run `nodgate service uninstall`, no sudo.")
     moving.require_stopped(caller)
@@ -81,7 +83,7 @@ def install_for_system(caller: Home) -> Iterator[str]:
     moving.require_stopped(service)
     if has_new_code:
         code.put_in_place()
-        yield f"Copied nodgate to {code.FOLDER}, where only root can change it. After an upgrade, install again."
+        yield f"Copied nodgate to {code.FOLDER}, where only root can change it. To upgrade, install again."
     yield from moving.move(caller, service)
     # Only now is it out of the agents' reach.
     _require_closed_redis(config := service.config())

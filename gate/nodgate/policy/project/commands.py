@@ -42,7 +42,7 @@ _AFTER_LETTERS = re.compile(r"-[A-Za-z]{2,3}([./~].*)")
 _LASTS = re.compile(
     r"\b(?:cd|pushd|popd|function|source)\b|\(\s*\)|(?<![\w-])\w+\+?=|(?:^|[;&|])[ \t]*+\. ", re.MULTILINE
 )
-_COMPUTED_IN_QUOTES = re.compile(r"""(?:[^"'$`\\]|'[^']*+'|"(?:[^"$`\\]|\$\w|\$\{\w+\})*+")*+""")
+_COMPUTED_IN_QUOTES = re.compile(r"""(?>(?:[^"'$`\\]|'[^']*+'|"(?>(?:[^"$`\\]|\$\w|\$\{\w+\})*)")*)""")
 _RUNS_MORE = re.compile(r"-(?:vettool|extld|fuse-ld)|linker=|^/[pt]:|^-p:")
 _ONLY_CONFIGURES = re.compile(r"--config(?:=|$)|-ldflags")
 

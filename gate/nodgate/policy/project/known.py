@@ -74,7 +74,11 @@ GOAL = re.compile(
 )
 # Folders of installed programs, which are known by their names.
 INSTALLED = re.compile(r"(?:^|/)(?:\.?venv/bin|node_modules/\.bin|vendor/bin)$")
-LAUNCHER = re.compile(r"/(?:\.?venv/bin|node_modules/\.bin|vendor/bin|gradlew|mvnw)(?:/|$)|/(?:\.?venv|node_modules)$")
+# With Python's installed packages, among which may be the hook itself, and that runs outside the agent's sandbox.
+LAUNCHER = re.compile(
+    r"/(?:\.?venv/bin|node_modules/\.bin|vendor/bin|gradlew|mvnw|site-packages|pyvenv\.cfg)(?:/|$)"
+    r"|/(?:\.?venv|node_modules)$"
+)
 # A tool's option that takes a command or code, or that names the service to use.
 LEAVING_OPTION = re.compile(
     r"--?(?:[\w.-]*(?:hook|loader|[Oo]n-?(?:[Ss]uccess|End|Start|Error|Bundle)|pyflakes)[\w-]*|property|target:.*"
