@@ -266,14 +266,17 @@ CASES: dict[str, list[Beside]] = {
 
 
 def missed(case: str, platform: str, got: Figures) -> list[str]:
-    """What a kill cuts short waits for the next card, and Discord lets no later process answer a command."""
+    """What a kill cuts short waits for the next card, and Discord lets no later process answer a command.
+
+    A flood costs each card a press, and its rows cost Discord's list one of its five-second windows.
+    """
     holds = {
         "banned": got.banned == SPAMMERS,
         "deleted": got.deleted == SPAMMERS,
         "banned_twice": not got.banned_twice,
         "harmed": not got.harmed,
-        "worst_wait": got.worst_wait < 70 or case == "kill-banning",
-        "presses": got.presses <= 6,
+        "worst_wait": got.worst_wait < (75 if case == "flood" else 70) or case == "kill-banning",
+        "presses": got.presses <= (2 * got.cards if case == "flood" else 6),
         "posts": got.posts <= 5,
         "unanswered": not got.unanswered or (case.startswith("kill") and platform == "discord"),
         "without_undo": not got.without_undo,

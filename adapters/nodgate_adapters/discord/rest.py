@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 
 import aiohttp
 import discord
+from cachetools import LRUCache
 
 from nodgate_adapters.discord import internals
+from nodgate_adapters.discord.allowances import Allowance
 from nodgate_adapters.discord.internals import Route
 from nodgate_channel.platform.adapter import CannotConnect, PlatformError, Refused, RetryLater, Unanswered
 from nodgate_channel.platform.view import Attachment
@@ -20,12 +22,13 @@ from nodgate_channel.platform.view import Attachment
 Json = dict[str, Any]
 
 REQUEST_SECONDS, UPLOAD_SECONDS = 10.0, 120.0
-# In discord.py's queue for a route whose allowance is used up.
+# In the queue for a route whose allowance is used up.
 QUEUE_SECONDS = 10.0
 # For a rate limit that does not say how long it lasts.
 UNSTATED_WAIT_SECONDS = 10.0
 OPENING_DMS_TOO_FAST = 40003
 _THREAD_ARCHIVED = 50083
+_ROUTES_KEPT = 4096
 
 BAD_TOKEN = (
     "Discord rejected the bot's token. Open https://discord.com/developers/applications, choose Bot, then Reset Token, "
@@ -128,6 +131,7 @@ class Rest:
         self._client = client
         self._bot: BotIdentity | None = None
         self._limited_until = 0.0
+        self._allowances = LRUCache[tuple[str, str], Allowance](_ROUTES_KEPT)
 
     @property
     def bot(self) -> BotIdentity:
@@ -192,20 +196,32 @@ class Rest:
             queueing.reschedule(None)
             self._heed_bot_limit(to)
             try:
-                return await one_attempt(request, send)
+                response = await one_attempt(request, send)
             except _BotLimited as limited:
                 self._limited_until = max(self._limited_until, time.monotonic() + limited.seconds)
                 raise
+            answered(response.headers)
+            return response
 
         # Here too, so that a request that will not leave takes nothing from its route's allowance.
         self._heed_bot_limit(to)
         limit = aiohttp.ClientTimeout(UPLOAD_SECONDS if "files" in options else REQUEST_SECONDS)
         try:
-            async with asyncio.timeout(QUEUE_SECONDS) as queueing:
+            async with asyncio.timeout(QUEUE_SECONDS) as queueing, self._allowance(to).spending() as answered:
                 sending = internals.request(self._client, to, middlewares=(leave,), timeout=limit, **options)
                 return await self._finish(sending)
         except TimeoutError:
             raise RetryLater(1) from None
+
+    def _allowance(self, to: Route) -> Allowance:
+        # Each interaction has one to itself, for a request or two.
+        if to.webhook_token:
+            return Allowance()
+        key = (to.key, to.major_parameters)
+        allowance = self._allowances[key] = self._allowances.get(key) or Allowance()
+        if allowance.closed_for > QUEUE_SECONDS:
+            raise RetryLater(allowance.closed_for)
+        return allowance
 
     async def _finish(self, request: Awaitable[Any]) -> Any:
         try:

@@ -170,6 +170,17 @@ async def test_waiting_for_a_routes_allowance_is_not_taken_for_an_unknown_outcom
     assert platform.done == [Done("ban", platform.spammer)]
 
 
+async def test_requests_that_follow_each_other_on_one_route_draw_no_429(platform, adapter, group):
+    platform.latency, platform.buckets.scale = 0.01, 0.15
+
+    async def look(user):
+        for _ in range(6):
+            assert await adapter.groups.in_force_until(Step(Verb.BAN, group, user)) is None
+
+    await asyncio.gather(*map(look, "12345"), return_exceptions=True)
+    assert (platform.buckets.refused, len(platform.requests("GET", "/bans/"))) == ([], 30)
+
+
 async def test_a_purge_of_old_messages_goes_on_where_a_limit_stopped_it(platform, perform, channel):
     ids = [platform.world.write(channel, platform.spammer, "spam", 15 * DAY)["id"] for _ in range(2)]
     platform.fail("delete", 429)
