@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 
 import pytest
 from redis.asyncio import Redis
@@ -17,6 +18,7 @@ from tests.loopback.telegram import Telegram
 from tests.topologies.servers import Cluster, Node, subfolder
 
 DAY_SECONDS, MOST_A_DAY, BEATS = 86_400, 100_000, 30
+SETTLING_SECONDS, SECONDS, STEP_SECONDS = 15, 180, 0.05
 
 
 @pytest.fixture
@@ -50,6 +52,34 @@ async def test_a_replica_with_both_bots_keeps_within_its_commands_for_a_day(stag
     assert len(others) <= spare_a_second * seconds, others
     assert any(beat.count('"lease"') == 2 and '"replica"' in beat for beat in beats)
     assert len(beats) <= 1.5 * seconds / heartbeat.RENEW_SECONDS
+
+
+async def test_over_every_chores_period_an_idle_replica_keeps_within_its_commands_for_a_day(
+    monkeypatch, stage, redis_server
+):
+    """The process's clock is pushed on, so that the rarest chore is counted too."""
+    real, pushed = time.monotonic, 0.0
+    monkeypatch.setattr(time, "monotonic", lambda: real() + pushed)
+    async with Redis.from_url(redis_server.url) as redis, stage.store.replicas.counted():
+
+        async def let_pass(seconds):
+            nonlocal pushed
+            ends_at = time.monotonic() + seconds
+            while time.monotonic() < ends_at:
+                pushed += STEP_SECONDS
+                # What was sent meanwhile is answered, so that nothing times out.
+                await redis.echo("step")
+
+        await let_pass(SETTLING_SECONDS)
+        async with redis.monitor() as monitor:
+            await let_pass(SECONDS)
+            await redis.echo("end")
+            sent = Counter()
+            while (seen := await monitor.next_command())["command"] != "ECHO end":
+                if seen["client_type"] != "lua" and seen["command"] != "ECHO step":
+                    sent[seen["command"][:60]] += 1
+    assert all(bot.is_leading for bot in stage.channel.bots.values())
+    assert SECONDS / heartbeat.RENEW_SECONDS <= sent.total() <= MOST_A_DAY * SECONDS / DAY_SECONDS, sent
 
 
 async def test_a_standby_sleeps_until_the_lease_is_given_up_or_runs_out(tmp_path, monkeypatch):
