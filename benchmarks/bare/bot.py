@@ -59,8 +59,9 @@ class Bot(abc.ABC):
         await say("Waiting, oldest first:\n" + "\n".join(f"{n:08} wipe_album" for n in range(min(count, LISTED))))
         await asyncio.gather(*(self.send_card(f"Card {n:08}", str(n)) for n in range(min(count, SENT_AGAIN))))
 
-    async def ban(self, users: list[str], ban: Callable[[int], Awaitable[Any]], say: Say) -> None:
-        await asyncio.gather(say("Waiting for approval."), self.ask(f"Ban {' '.join(users)}"))
+    async def ban(self, users: list[str], ban: Callable[[int], Awaitable[Any]], say: Say, done: str = "Banned") -> None:
+        """Or unbans them."""
+        await asyncio.gather(say("Waiting for approval."), self.ask(f"To be {done.lower()}: {' '.join(users)}"))
         waiting = iter(users)
 
         async def ban_each() -> None:
@@ -68,8 +69,8 @@ class Bot(abc.ABC):
                 await ban(int(user))
 
         await asyncio.gather(*(ban_each() for _ in range(BANS_AT_ONCE)))
-        await self._keep("Banned")
-        await say("Banned them.")
+        await self._keep(done)
+        await say(f"{done} them.")
 
     async def purge(self, ids: list[int], delete: Callable[[list[int]], Awaitable[Any]], say: Say) -> None:
         await asyncio.gather(say("Waiting for approval."), self.ask(f"Delete {len(ids)} messages"))

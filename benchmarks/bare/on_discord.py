@@ -29,8 +29,14 @@ class BareBot(Bot):
             await self.pending(int(count), interaction.response.send_message)
 
         @tree.command()
-        async def ban(interaction: discord.Interaction, users: str) -> None:
-            await self.ban(users.split(), partial(client.http.ban, guild_id=interaction.guild_id), _say(interaction))
+        async def ban(interaction: discord.Interaction, users: str, duration: str | None = None) -> None:
+            one = partial(client.http.ban, guild_id=interaction.guild_id, reason=duration and f"({duration})")
+            await self.ban(users.split(), one, _say(interaction))
+
+        @tree.command()
+        async def unban(interaction: discord.Interaction, users: str) -> None:
+            one = partial(client.http.unban, guild_id=interaction.guild_id)
+            await self.ban(users.split(), one, _say(interaction), "Unbanned")
 
         @tree.command()
         async def purge(interaction: discord.Interaction, count: str) -> None:

@@ -1,5 +1,6 @@
 """What the bare bot does alike on both Telegram libraries, whose methods have the same names."""
 
+import time
 from functools import partial
 from typing import Any
 
@@ -39,7 +40,10 @@ class TelegramBot(Bot):
             case "/pending":
                 await self.pending(int(rest[0]), say)
             case "/ban":
-                await self.ban(rest, partial(self.bot.ban_chat_member, chat), say)
+                until = int(time.time()) + 86_400 * int(rest.pop()[:-1]) if rest[-1].endswith("d") else None
+                await self.ban(rest, partial(self.bot.ban_chat_member, chat, until_date=until), say)
+            case "/unban":
+                await self.ban(rest, partial(self.bot.unban_chat_member, chat, only_if_banned=True), say, "Unbanned")
             case "/purge":
                 ids = list(range(message.message_id - int(rest[0]), message.message_id))
                 await self.purge(ids, partial(self.bot.delete_messages, chat), say)

@@ -55,7 +55,7 @@ class Chat:
         acknowledged: list[Callable[[], bool]] = []
         while len(acknowledged) < count:
             for card in await self.until(lambda: self.cards()[len(acknowledged) :]):
-                acknowledged.append(await self._press(card))
+                acknowledged.append(await self.press(card, _yes(card)))
         await self.until(lambda: all(each() for each in acknowledged))
         await self.until(lambda: not any(_yes(card) in card.choices for card in self.cards()))
 
@@ -71,15 +71,16 @@ class Chat:
         self.platform.shown.clear()
         self.platform.done.clear()
 
-    async def _press(self, card: Shown) -> Callable[[], bool]:
+    async def press(self, card: Shown, label: str) -> Callable[[], bool]:
+        """Gives a look at whether it has been acknowledged."""
         platform = self.platform
         if platform.name == "telegram":
-            query_id = platform.tap(platform.owner, card, _yes(card))
+            query_id = platform.tap(platform.owner, card, label)
             return lambda: platform.messaging.answers[query_id] is not None
         if platform.name == "slack":
-            tap = await platform.tap(platform.owner, card, _yes(card))
+            tap = await platform.tap(platform.owner, card, label)
             return lambda: tap.answer is not None
-        data = {"component_type": BUTTON, "custom_id": card.payloads[_yes(card)]}
+        data = {"component_type": BUTTON, "custom_id": card.payloads[label]}
         channel = platform.world.place(card.chat)
         interaction = await platform.interactions.begin(COMPONENT, platform.owner, channel, data, card.id)
         return lambda: interaction.response is not None
