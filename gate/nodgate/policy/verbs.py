@@ -71,7 +71,7 @@ def cleans_data(words: Sequence[str]) -> bool:
 
 
 def overwrites(words: Sequence[str]) -> bool:
-    named = [singular(word) for word in words]
+    named = [singular(word) for word in words if word not in ("a", "an", "the")]
     for index, word in enumerate(named):
         if word in _NO_OVERWRITING:
             return False

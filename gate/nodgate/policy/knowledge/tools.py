@@ -28,6 +28,7 @@ def _pattern(category: Category, verbs: str, nouns: str = "", within: str = "", 
 ALONE = "-"
 
 _PLATFORMS = (
+    "discordbot slackbot telegrambot "
     "telegram tg discord slack qq onebot napcat wechat wecom feishu lark dingtalk matrix whatsapp teams twitch "
     "mattermost rocketchat zulip kook aiogram telethon pyrogram"
 )
@@ -50,7 +51,7 @@ _CREATE = "create add insert upsert new make generate issue open start"
 _ALTER = "set edit update modify change rename patch put replace configure reset adjust alter amend customize"
 _REMOVE = "unset delete del remove rm destroy revoke clear drop purge wipe erase cancel"
 _CHANGE = f"{_CREATE} {_ALTER} {_REMOVE} manage upload toggle enable disable"
-_PEOPLE = "member user participant sender person people everyone admin subscriber player spammer"
+_PEOPLE = "member user participant sender person people everyone admin subscriber player spammer teammate"
 _PLACES = "chat group supergroup megagroup channel guild room chatroom usergroup"
 _MONEY = (
     "money fund cash coin crypto btc bitcoin eth ether sol usdc usdt ton erc20 nft balance credit wallet bank sats "
@@ -253,12 +254,13 @@ PATTERNS = (
         "post",
         unless="install hook processing",
     ),
-    _pattern(Category.PUBLISH, "comment", f"{ALONE} public post issue pr video {_SOCIAL}"),
+    _pattern(Category.PUBLISH, "comment", f"{ALONE} public post issue pr video {_SOCIAL}", unless="reaction"),
+    _pattern(Category.PUBLISH, "make enable", "public publicly", unless="key ip method class field member function"),
     _pattern(
         Category.PUBLISH,
         "add create leave submit reply send insert write make publish",
         "comment",
-        unless="code cell file doc",
+        unless="code cell file doc reaction",
     ),
     _pattern(Category.PUBLISH, "add create post", "note", "gitlab issue merge work", "release reaction"),
     _pattern(Category.PUBLISH, "note", "mr issue", "glab", "list"),
@@ -288,6 +290,7 @@ PATTERNS = (
         f"my bot self own users account display online custom emoji {_PLATFORMS}",
     ),
     _pattern(Category.IDENTITY, "edit modify", "user application", "current client"),
+    _pattern(Category.IDENTITY, _ALTER, "application", _PLATFORMS, "command"),
     _pattern(Category.IDENTITY, "set change", "status", "user"),
     _pattern(Category.IDENTITY, _ALTER, "about playing watching listening streaming", unless="page"),
     _pattern(Category.IDENTITY, "set go appear", "online offline away idle invisible dnd", unless="mode timeout"),

@@ -45,6 +45,9 @@ OVERWRITING = {
         "merge": "contact lead ticket customer company person people organization deal account",
         "unprotect": "branch tag environment",
         "force": "push",
+        "invalidate": "session token key",
+        # It is this service's word for deleting.
+        "archive": "hubspot",
         "fresh": "db database migration migrate schema",
     }.items()
     for verb in some.split()
@@ -93,6 +96,9 @@ TEXT_OPTIONS = words(
 )
 NAMING = ("-name", "-names", "-id", "-ids", "-body", "-key", "-type", "-policy", "-value", "-prefix")
 DRY_RUNS = words("--dry-run --dry_run --dryrun --dry --simulate --what-if -whatif --noop --no-act --pretend --help")
+TAKES_VALUE = re.compile(
+    r"--(?:[\w-]{0,40}-)?(?:dir|file|path|name|id|\w{0,8}config|user|token|server|cluster|context)"
+)
 METHOD_OPTIONS = words("-x --request --method -method --http-method")
 # With a verb of REMOVING, an option has to stand alone or name one of these: `--remove-orphans` is everyday.
 OPTION_OBJECTS = words(

@@ -136,6 +136,10 @@ def _is_dry_run(call: Invocation) -> bool:
     given = {name.lower(): value for name, _, value in (word.partition("=") for word in own if word[:1] == "-")}
     if "--no-dry-run" in given or any(a in verbs.DRY_RUNS and b.lower() == "false" for a, b in pairwise(own)):
         return False
+    # It may be another option's value, and kubectl sends a raw request whatever it is told.
+    is_value = any(verbs.TAKES_VALUE.fullmatch(a) and b.partition("=")[0] in verbs.DRY_RUNS for a, b in pairwise(own))
+    if is_value or "--raw" in given:
+        return False
     return any(given[name].lower() in ("", "true", "client", "server") for name in verbs.DRY_RUNS & given.keys())
 
 
@@ -201,7 +205,7 @@ def _steps_delete(steps: list[list[str]]) -> bool:
             is_verb = len(step) == 1 and (step[0] in verbs.DESTROYING or step[0] in ("rm", "remove"))
             if is_verb or (step[:1] == ["delete"] and index == 1):
                 return steps[0] not in (["test"], ["search"]) or index > 1
-        elif cleans_data(with_group) or (step[-1:] == ["unset"] and says_secret(with_group[:-1])):
+        elif cleans_data(with_group) or (step[-1:] == ["unset"] and _is_kept_value(with_group[:-1])):
             return True
         elif says_delete(step):
             group = steps[index - 1] if index and len(step) == 1 else []
@@ -211,6 +215,11 @@ def _steps_delete(steps: list[list[str]]) -> bool:
             return (index > 1 or group != ["cache"]) and destroys(step[0])
         is_in_doubt |= len(step) == 1 and step[0] in verbs.MAY_END_SUBCOMMANDS
     return False
+
+
+def _is_kept_value(words: list[str]) -> bool:
+    """One that a service keeps, and may never show again."""
+    return says_secret(words) or words[-1:] in (["variable"], ["variables"])
 
 
 def _publishes(own: list[str], steps: list[list[str]]) -> bool:
