@@ -38,6 +38,9 @@ def _deletes(words: list[str], more_verbs: frozenset[str]) -> bool:
         leading = before if after else before[-1:] if is_mild else []
         if any(each in _ASKING or each in verbs.OTHER_VERBS for each in leading) and not _is_noun_first(before):
             return False
+        if before[-1:] == ["from"]:
+            # It names a place, as in `restore_from_trash`.
+            continue
         if not verbs.NEVER_NOUNS.isdisjoint(before[:1]):
             return False
         if word in ("drop", "truncate") and not verbs.OTHER_SENSES.isdisjoint(after[:1]):

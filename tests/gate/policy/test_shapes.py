@@ -11,17 +11,17 @@ NAMES = {
     "clear_chat_history reset_branch uninstall_chart search_index_delete delete-cache-cluster delete_file "
     "restore_snapshot rotate_api_key merge_contacts unprotect_branch force_push mark_page_deleted empty_bucket "
     "restores_a_nightly_backup invalidate_session "
-    "reboot_device stop_instance stopVirtualMachineV1",
+    "restore_branch reboot_device stop_instance stopVirtualMachineV1",
     "funds": "cancel_all_orders close_position create_limit_order add_recurring_subscription",
     "publish": "send_campaign send_bulk_email make_file_public",
-    "member": "slack_archive_conversation transfer_repository invite_teammate",
+    "member": "slack_archive_conversation transfer_repository invite_teammate switch_team_role",
     "confirmed": "get_secret_value get_api_keys browser_cookie_list read_kubeconfig configuration_view "
     "browser_cookies bitwarden_get_item",
     "read": "list_deleted_items get_delete_status clear_cache remove_label drag_and_drop select_drop_down "
     "list_secrets count_tokens get_token_price undo_delete "
     "remove_song_from_playlist create_group_milestone get_snapshot_restore get_reboot_status merge_pull_request "
     "send_test_campaign rotate_image stop_server clearSiteCacheV2 create_post_install_script "
-    "update_self_hosted_runner add_reaction_to_issue_comment",
+    "restore_page_from_trash clock_out_at_time update_self_hosted_runner add_reaction_to_issue_comment",
 }
 
 

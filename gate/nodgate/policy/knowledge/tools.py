@@ -167,7 +167,7 @@ PATTERNS = (
         unless="audio volume sound mic microphone notification alert alarm video speaker track monitor",
     ),
     _pattern(Category.MEMBER, "timeout", f"{ALONE} {_PEOPLE}"),
-    _pattern(Category.MEMBER, "time", "out"),
+    _pattern(Category.MEMBER, "time", "out", unless="clock check"),
     _pattern(Category.MEMBER, "moderate disable prune approve reject", f"{_PEOPLE} guild"),
     _pattern(Category.MEMBER, "grant revoke", "access right"),
     _pattern(Category.MEMBER, "suspend unsuspend freeze unfreeze lock unlock reactivate", "account user member"),
@@ -223,6 +223,8 @@ PATTERNS = (
     _pattern(Category.MEMBER, f"{_CHANGE} convert invite", within="conversations roles usergroups", unless="message"),
     _pattern(Category.MEMBER, f"{_CHANGE} assign invalidate", "users regular expiration session", "admin"),
     _pattern(Category.MEMBER, _ALTER, "title topic purpose", _PLACES, "forum"),
+    _pattern(Category.MEMBER, _ALTER, "purpose", _PLATFORMS),
+    _pattern(Category.MEMBER, "switch close", "role user member", "team account organization"),
     _pattern(Category.MEMBER, "slowmode slow", f"{ALONE} mode {_PLACES}"),
     _pattern(
         Category.PUBLISH,

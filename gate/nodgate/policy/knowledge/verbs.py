@@ -35,14 +35,14 @@ STOPS_ONLY_ITS_OWN = words("bazel bazelisk buck buck2 dotnet simctl pueue watchm
 OVERWRITING = {
     verb: words(nouns)
     for some, nouns in {
-        "restore": "snapshot snap backup travel db database",
+        "restore": "snapshot snap backup travel db database branch",
         "revert rollback": "snapshot snap backup travel",
         "backtrack": "db",
         "rebuild reimage reinstall": "server droplet instance linode vm vps mysql postgres mariadb mongo",
         "recreate reinitialize overwrite": "db database volume table schema bucket server vm vps machine",
         "rotate regenerate roll": "key apikey secret password credential token",
         "renew": "key",
-        "merge": "contact lead ticket customer company person people organization deal account",
+        "merge": "contact lead ticket customer company person people organization deal account incident",
         "unprotect": "branch tag environment",
         "force": "push",
         "invalidate": "session token key",
