@@ -30,6 +30,8 @@ _PLAIN_HEAD = re.compile(
 )
 # Of pipelined requests. The rest wait their turn in the socket.
 _MOST_HELD = 4096
+# Past this, copying a body costs more than a packet for its head.
+_LONGEST_JOINED = 64 << 10
 # A chunk's size and line ends.
 _CHUNK_FRAME = 16
 # About the memory that these take, beyond their own bytes.
@@ -117,21 +119,33 @@ class _WholeReplies:
         return getattr(self._transport, name)
 
     def write(self, data: bytes) -> None:
-        if not self._head and data.startswith(b"HTTP/1.1 200 ") and len(data) < _MOST_HELD:
+        # Not `writelines`: in some releases of asyncio it never pauses the writer, and spins on an empty part.
+        if self._head and len(data) <= _LONGEST_JOINED:
+            head, self._head = self._head, b""
+            self._transport.write(head + data)
+        elif data.startswith(b"HTTP/1.1 200 ") and len(data) <= _LONGEST_JOINED:
             self._head = data
             # A stream's first part may be long in coming, and a reply to HEAD has none.
             asyncio.get_running_loop().call_soon(self.flush)
         else:
-            head, self._head = self._head, b""
-            self._transport.writelines((head, data))
+            self.flush()
+            self._transport.write(data)
 
     def flush(self) -> None:
         if self._head and not self.is_closing():
             self.write(b"")
 
+    def write_eof(self) -> None:
+        self.flush()
+        self._transport.write_eof()
+
     def close(self) -> None:
         self.flush()
         self._transport.close()
+
+    def abort(self) -> None:
+        self.flush()
+        self._transport.abort()
 
 
 class BoundedConnection(asyncio.Protocol):
@@ -155,9 +169,9 @@ class BoundedConnection(asyncio.Protocol):
         self._inner: asyncio.Protocol = HttpToolsProtocol(**arguments)
 
     def connection_made(self, transport: Any) -> None:
-        self._transport = cast(asyncio.Transport, _WholeReplies(transport))
+        self._transport = _WholeReplies(transport)
         self._parser = httptools.HttpRequestParser(self)
-        self._inner.connection_made(self._transport)
+        self._inner.connection_made(cast(asyncio.Transport, self._transport))
         if self.lobby.admit(self):
             self._check_in()
         else:
@@ -194,6 +208,10 @@ class BoundedConnection(asyncio.Protocol):
             self._held += data
             self._hand_on()
         return None
+
+    def eof_received(self) -> None:
+        # The transport now closes itself, and not through its wrapper.
+        self._transport.flush()
 
     def pause_writing(self) -> None:
         self._inner.pause_writing()
