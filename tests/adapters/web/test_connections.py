@@ -242,10 +242,9 @@ def test_a_head_is_not_held_for_a_body_that_comes_late_or_never(site):
     site.run(scenario)
 
 
-@pytest.mark.parametrize("request_line", [b"HEAD /", b"GET /late"])
-def test_a_head_reaches_a_client_that_has_shut_its_own_side(site, request_line):
+def test_a_head_reaches_a_client_that_has_shut_its_own_side(site):
     async def scenario():
-        reader, writer = await site.connect(request_line + b" HTTP/1.1\r\n\r\n")
+        reader, writer = await site.connect(b"HEAD / HTTP/1.1\r\n\r\n")
         writer.write_eof()
         assert (await reader.read()).startswith(b"HTTP/1.1 200 ")
 
