@@ -108,6 +108,11 @@ def test_code_shows_and_its_secret_literals_do_not(case, path):
         ("package.json", '"auth": "deploy production",\n"secret": "s3push",\n"token": "«Xk3jQ9vLm2Zp8wRt»"'),
         ("package.json", '{"scripts": {"a": "b", "secret": "deploy"}, "config": {"password": "«swordfish»"}}'),
         ("Makefile", "secret: deploy\n\tPASSWORD=«swordfish» ./run"),
+        ("a.py", '"""It\'s so."""\nconnect(password="«k9&Lm;pq(Zx»")\nb = {"password": \'«k9|Lm»\'}'),
+        ("a.py", 'password = "«one»;reboot"\nsecret = "«one»&admin=1"\napi_key = "«one»;wipe()"'),
+        ("a.rb", 'a = "\npassword=";deploy;" "'),
+        ("a.json", '{"a": ["b"],\n"password": "«k9&Lm;pq»",'),
+        ("ci.yaml", 'run: |\n  tool "\n  password: "«one»;deploy;" "'),
         ("pom.xml", "<password>«swordfish»</password>"),
     ],
 )
@@ -122,6 +127,11 @@ def test_the_kind_of_file_says_what_a_bare_word_is(path, case):
         ]
 
     assert list(map(Masker().value, ways_to_write(plain(case)))) == ways_to_write(masked(case))
+
+
+def test_a_quoted_setting_is_hidden_whole():
+    path, case = "compose.yaml", 'ports: ["80"]\ndb:\n  password: "«k9&Lm;pq(Zx»"\n'
+    assert Masker().value({"path": path, "new": plain(case)}) == {"path": path, "new": masked(case)}
 
 
 COMMANDS = r"""
@@ -212,8 +222,8 @@ PGPASSWORD='«one;two»' psql && echo done
 cd app; export DB_PASSWORD="«it»'«s&more»"; npm start
 export DB_PASSWORD='«one»;deploy'; make
 PASSWORD='«one»;deploy' env > a; . ./a
-PASSWORD='«one»;deploy' python -c 'import os; os.system(os.environ["PASSWORD"])'
-awk 'BEGIN{password="«one»;deploy"; system(password)}'
+PASSWORD='one;deploy' python -c 'import os; os.system(os.environ["PASSWORD"])'
+awk 'BEGIN{password="one;deploy"; system(password)}'
 retry true --password '«one»;Deploy'
 retry true --password '«one»;ec2-nuke'
 retry true --password '«one»;bin/wipeAll'
@@ -308,7 +318,38 @@ curl -u 'sam:«one&two»' https://example.com
 psql 'postgres://sam:«one;two»@db/app'
 sshpass -p '«one;two»' ssh host
 mysql -p'«one»'«two»; deploy; ls a'b'
-mysql -fe --password='«one»;deploy'
+mysql -fe --password='one;deploy'
+mysqldump -d -p«swordfish» app
+mysql -q -ujoe -p«swordfish» app
+7z a -mhe -p«swordfish» a.7z b
+mysql -e '-- first⏎CREATE USER sam IDENTIFIED BY "«swordfish»"'
+sqlcmd -Q '-P;deploy' -P «swordfish»
+curl -A --password other.example -u sam:«swordfish»
+curl -sA -u 'a:b@other.example/'
+retry --password '«one»;Name1'
+ssh host tool --password '«one»;7z'
+ruby -e 'login(password: "«one»;#{Name1}")'
+password = 'deploy'⏎os.system(password)
+token = '«swordfish»'⏎client.run(token)
+password = '«swordfish»'⏎subprocess.run(["mysql", "-p" + password])
+export PASSWORD='«one»;deploy'; env -0 >a; . ./a
+ssh host ${a:-; psql --password='«one»;deploy' }
+a=(⏎psql --password='«one»;deploy'⏎); ssh host "${a[@]}"
+psql -c "DELETE FROM a WHERE \"password\"=login"
+mysql -e "DELETE FROM a WHERE b=1 && password=login XOR token=name"
+UPDATE a SET b=1 /* it's */, password=login
+token: «hunter22»⏎	at Login.run
+curl -d '{⏎  "user": "sam",⏎  "password": "«k9&Lm;pq(Zx<2w»"⏎}' https://example.com
+curl -d "{\"password\":\"«k9&Lm;pq»\"}" https://example.com
+curl -d "{\"password\":\"«k9»;$(deploy)\"}" https://example.com
+ssh host curl -d '{⏎"password": "«one»;deploy"}'
+{"users": ["sam"], "password": "«k9&Lm;pq»"}
+{"run": "x \"a \"password\":\"«one»;deploy;\" \""}
+python -c 'connect(password="«k9&Lm;pq»")'
+python -c 'connect(password=f"«k9»;{deploy}")'
+tool --password '«k9[Lm,/x]pq»'
+tool --password '«one»,role=admin'
+tool --password '«one»@other.example'
 mysql -f -e '-p;deploy'
 psql app; retry --password '«one»;deploy'
 ssh host psql --password='«one»;deploy'

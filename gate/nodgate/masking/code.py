@@ -20,7 +20,8 @@ _DATA_FILE = re.compile(
 )
 _TASK_FILE = re.compile(r"\b(?:package|composer|deno)\.jsonc?\Z")
 _TASKS = re.compile(r"""\"(?:scripts|tasks)":\s*+\{(?:[\s+:,\[\]-]|"(?:[^"\\\n]|\\.)*")*""")
-_PREREQUISITES = re.compile(r"[\w ./-]{1,200}+\r?\n[+-]?\t")
+# Neither a nested setting nor a line of a stack trace is a recipe.
+_PREREQUISITES = re.compile(r"[\w ./-]{1,200}+\r?\n[+-]?\t(?!at |[\w-]++: )")
 # Where a file starts within a text: in a diff, in a patch, or as a here-document.
 _FILE_HEADER = re.compile(r"^(?:\+\+\+|---|\*\*\* (?:Add|Update) File:) (\S{1,300})(?:\t.*)?\r?$", re.MULTILINE)
 _DOCUMENT = re.compile(r"""<<-?[ ]?["']?(\w{1,40})["']?(.{0,300})\n""")
@@ -62,17 +63,21 @@ _IN_CALL = re.compile(rf"[\w\]]\((?:{_CLOSED},)?\s*\Z")
 _ENDS_LINE_OF_CALL = re.compile(r",[ \t]*(?:\r?\n|\Z)|\)")
 _IN_SQL = re.compile(
     rf"(?:update \S+\s+set(?![^;]*+;)|where(?![^;\n]*+[;\n]))"
-    rf"(?:\s|{_CLOSED}(?:[,(]|\b(?:and|or|not|when|then|else|on|having|select)\s))\s*\Z"
+    rf"(?:\s|{_CLOSED}(?:[,(]|&&|\|\||\b(?:and|x?or|not|when|then|else|on|having|select|binary|like|between)\s))\s*\Z"
 )
+_COMMENT = re.compile(r"/\*.*?\*/")
+_OPENS_COLUMN = re.compile(r"""\\?["`]\Z""")
 # Anywhere but as the value of a name.
 _OTHER_USE = re.compile(r"""(?<![\w=:"'])(?<![=:] )[A-Za-z_]\w{11,}+|\b\w{12,}+(?= ?=)""")
 _AFTER_SCHEME = re.compile(r" [\w+/]")
+_STARTS_LINE = re.compile(r"""(?:\A|\n)[ \t+-]*["']?\Z""")
 _PIN = re.compile(r"\d{4,}+(?![\w.])")
 
 
 class TextKind(Enum):
     CODE = auto()
     DATA = auto()
+    JSON = auto()
     TASKS = auto()
 
 
@@ -80,6 +85,8 @@ def kind_of(path: str) -> TextKind | None:
     path = path[-60:]
     if _TASK_FILE.search(path):
         return TextKind.TASKS
+    if path.endswith((".json", ".jsonc")):
+        return TextKind.JSON
     return TextKind.CODE if _CODE_FILE.search(path) else TextKind.DATA if _DATA_FILE.search(path) else None
 
 
@@ -116,7 +123,7 @@ class Source:
         if expression is None or name.startswith("--"):
             return False
         chain, end = expression["chain"], expression.end()
-        before = text[max(0, name_start - 120) : name_start]
+        before = self._before(name_start)
         # The commonest case by far: one variable of a shell or a .env file.
         is_assignment = sign == "=" and name.isidentifier() and chain.isalnum() and not chain.isupper()
         if is_assignment and text.startswith((" ", "\n"), end) and not self._holds_sql:
@@ -129,16 +136,38 @@ class Source:
             return False
         if _ROOT.match(name.lstrip("-")) or (name.islower() and chain.isupper() and names_secret(chain)):
             return True
-        if "=" in sign and self._holds_sql and _IN_SQL.search(before.lower()):
+        if "=" in sign and self._holds_sql and self._is_column(before, name_start + len(name)):
             return True
         if len(links) > 1 and is_words and (sign != "=" or names_secret(links[-1])):
             return self._looks_like is not TextKind.DATA or names_secret(links[-1])
         if sign == "=":
             # As a shell or a .env file has it, unless it is a keyword argument.
-            if text.startswith((",", ")", "("), end) and _IN_CALL.search(before):
+            if text.startswith((",", ")", "("), end) and self.is_in_call(name_start):
                 return True
             return is_words and before.endswith(("  ", "\t", ", ")) and bool(_ENDS_LINE_OF_CALL.match(text, end))
         return is_words and self._is_variable(name, sign, chain, end)
+
+    def opens_literal(self, name_start: int, quote: int) -> bool:
+        """Whether that quote opens a string of code, after a name or a key that is in no longer string."""
+        strings = self._strings
+        is_named = self.file_at(quote) is TextKind.CODE and (
+            self.kind_at(name_start) or strings.starts_at(name_start - 1)
+        )
+        return bool(is_named) and strings.starts_at(quote)
+
+    def starts_setting(self, name_start: int) -> bool:
+        return self.kind_at(name_start) is TextKind.DATA and bool(_STARTS_LINE.search(self._before(name_start)))
+
+    def is_in_call(self, name_start: int) -> bool:
+        return bool(_IN_CALL.search(self._before(name_start)))
+
+    def _before(self, position: int) -> str:
+        before = self._text[max(0, position - 120) : position]
+        return _COMMENT.sub(" ", before) if "*/" in before else before
+
+    def _is_column(self, before: str, name_end: int) -> bool:
+        is_quoted = self._text.startswith(('"', '\\"', "`"), name_end)
+        return bool(_IN_SQL.search((_OPENS_COLUMN.sub("", before) if is_quoted else before).lower()))
 
     def _is_literal(self, name: str, sign: str, links: list[str], is_words: bool, end: int) -> bool:
         """A header's value, or one that a log or a printed object gives in the form of code."""

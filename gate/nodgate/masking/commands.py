@@ -13,7 +13,7 @@ _TAKES_OPERANDS = "rm|rmdir|mv|cp|ln|dd|shred|unlink|truncate|chmod|chown|kill|p
 _COMMAND = re.compile(
     rf"""{_TAKES_OPERANDS}|reboot|shutdown|halt|poweroff|mkfs(?:\.\w+)?|wipefs|sudo|doas|su|env|eval|exec|source|xargs
       |(?:ba|z|da|k)?sh|python[\d.]*|perl|ruby|node|php|curl|wget|nc|ssh|cat|echo|touch|sed|awk|git|make|npm|npx|pip
-      |docker|kubectl|helm|terraform|systemctl|crontab|iptables|mount|umount|aws|gcloud|psql|mysql|redis-cli
+      |7z[arz]?|2to3|docker|kubectl|helm|terraform|systemctl|crontab|iptables|mount|umount|aws|gcloud|psql|mysql|redis-cli
       |drop|delete|update|insert|alter|grant|select|union|flushall|flushdb""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -33,7 +33,15 @@ _SPLITS_AGAIN = re.compile(
     re.VERBOSE,
 )
 # These put any variable into a command, or write them all out.
-_TAKES_ALL_VARIABLES = re.compile(r"\b(?:g?make|envsubst)\b|\b(?:env|set|export|declare)(?: -[px])?\s*+[|>)`]")
+_TAKES_ALL_VARIABLES = re.compile(
+    r"\b(?:g?make|envsubst)\b|\b(?:env|set|export|declare|typeset)(?: -[px0])?\s*+[|>)`]|/environ\b|environ\.(?:val|it)"
+)
+# Code that runs a variable itself, as `os.system(password)` does.
+_RUNS_VARIABLE = re.compile(
+    r"""(?:\b(?:system|[Pp]open|execSync|spawn(?:Sync)?|shell_exec|subprocess\.\w++)|(?<![\w.])(?:exec|eval))
+        \(\s*+(?:\[|f["']\{)?(?:os\.environ\[["']|os\.(?:getenv|environ\.get)\(["']|process\.env\.|self\.)?(\w++)""",
+    re.VERBOSE,
+)
 _MENTION = re.compile(r"\b\w++(?!=)|(?<=[${])\w++")
 _DECODES = re.compile(r"\bbase(?:32|64)\s++(?:-d|-D|--decode)|\bxxd\s++-r|b64decode|\batob\(")
 _VARIABLE = re.compile(r"\$\{?(\w++)")
@@ -80,7 +88,9 @@ class Uses:
     @cached_property
     def expanded(self) -> frozenset[str]:
         """Variables that it expands anywhere but in a credential's place, as in `TOKEN=etc; rm -r /$TOKEN`."""
-        return _expanded_variables(self._text)
+        text = self._text
+        may_run = any(sign in text for sign in ("system(", "open(", "exec", "eval(", "spawn", "subprocess."))
+        return _expanded_variables(text).union(filter(names_secret, _RUNS_VARIABLE.findall(text) if may_run else ()))
 
     @cached_property
     def _text(self) -> str:

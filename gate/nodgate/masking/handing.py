@@ -51,10 +51,9 @@ _PLAINLY_QUOTED = re.compile(
 _LEADS_LINE = re.compile(r"sudo|then|do|else|RUN|[-+${]|\w+:")
 _REDEFINES = re.compile(r"\(\) ?\{|alias |function ")
 _PAIR = re.compile(r"[a-z_]+=[^=]")
-# A client's options whose value is a query, a script or a form, however much it looks like an option.
-TAKES_CODE = re.compile(
-    r"-(?![pu])[A-Za-z]{0,3}[ceQqdF]|--(?:eval|execute|command|query|init-command|pager|data[\w-]*)"
-)
+_AS_OPTION = re.compile(r"--?\w[\w-]*+(.*)")
+# These have their value joined to them, as in `-ujoe`, which does not end in `-e`.
+_JOINS_VALUE = ("-u", "-U", "-h", "-D", "-S", "-X")
 _CLUSTER = re.compile(r"-[A-Za-z]{2,4}")
 QUOTED = re.compile(r"""'([^']*+)'|"((?:[^"\\]++|\\.)*)"?|\$\(([^()]*+)\)|\\.""", re.DOTALL)
 # Any other option is taken to have a value, which is then no operand.
@@ -271,14 +270,20 @@ def _has(words: Sequence[Word], wanted: list[str]) -> bool:
 
 def _option_values(way: Way, words: Sequence[Word]) -> Iterator[tuple[Word, str, str]]:
     places, joins = way.places, way.joins
+    taken = -1
     for index, word in enumerate(words):
         name, equals, _ = word.text.partition("=")
+        if index == taken:
+            yield from _posing_as_option(words[index : index + 2])
+            continue
         if name == "--":
             return
         if joins and name[:2] not in places and _CLUSTER.fullmatch(word.text):
             name = f"-{name[-1]}"
         sign = places.get(name)
-        if sign == "~":
+        if sign == "^":
+            taken = -1 if equals or word.text.startswith(_JOINS_VALUE) else index + 1
+        elif sign == "~":
             if index + 2 < len(words) and names_setting(words[index + 1].text):
                 yield words[index + 2], "", sign
         elif sign is not None and equals:
@@ -287,10 +292,15 @@ def _option_values(way: Way, words: Sequence[Word]) -> Iterator[tuple[Word, str,
         elif sign is not None and name.startswith("-"):
             if sign != "+" and index + 1 < len(words):
                 yield words[index + 1], "", sign
-        elif joins and name.startswith("-") and (sign := places.get(name[:2])) is not None:
-            is_query = index and sign == "+" and TAKES_CODE.fullmatch(words[index - 1].text)
-            if not is_query:
-                yield word, name[:2], sign
+        elif joins and name.startswith("-") and places.get(name[:2], "^") != "^":
+            yield word, name[:2], places[name[:2]]
+
+
+def _posing_as_option(words: Sequence[Word]) -> Iterator[tuple[Word, str, str]]:
+    """Of another option's value and the word after it, which is then an operand, those that must show."""
+    if posing := _AS_OPTION.fullmatch(words[0].text):
+        yield words[0], "", "?"
+        yield from ((word, "", "?") for word in words[1:] if not (posing[1] or word.text.startswith("-")))
 
 
 def _settings(words: Sequence[Word]) -> Iterator[tuple[Word, str, str]]:

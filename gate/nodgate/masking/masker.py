@@ -81,6 +81,11 @@ class Masker:
         self._known = self._known | patterns
         self._plain_keys, self._plain_texts = set(), set()
 
+    @property
+    def revision(self) -> int:
+        """Changes when a secret is added, after which what was masked before may show too much."""
+        return len(self._known)
+
     def text(self, text: str) -> str:
         if not (text and self._may_hold_secret(text)):
             return text

@@ -208,7 +208,8 @@ def _after_names(
         # A password may also start with a sign.
         is_value = spans or (found["quote"] and not doubtful and _STARTS_WITH_SIGN.match(text, found.end()))
         if is_value and not operands.touch(name_start, found.end()):
-            spans = quoting.password(name, name_start, found.end()) or spans
+            literal = found["quote"] and not doubtful and quoting.literal(name, name_start, found.end(), source)
+            spans = literal or quoting.password(name, name_start, found.end()) or spans
         position = max(position, spans[-1][1]) if spans else position
         yield from spans
 

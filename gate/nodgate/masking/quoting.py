@@ -1,15 +1,32 @@
 """Where quotes surely make a password data from end to end, so that what follows a `;` or an `&` in it cannot run."""
 
+import json
 import re
 from functools import cached_property
 
+from nodgate.masking.code import Source, TextKind
 from nodgate.masking.commands import Uses
-from nodgate.masking.handing import QUOTED, TAKES_CODE, plainly_quoted_until
+from nodgate.masking.handing import QUOTED, plainly_quoted_until
 from nodgate.masking.names import names_phrase
-from nodgate.masking.values import Span, Stretches, is_random_piece, joined, may_act, read_password, read_quoted
+from nodgate.masking.values import (
+    NEXT_FIELD,
+    Span,
+    Stretches,
+    has_operator,
+    joined,
+    may_act,
+    read_literal,
+    read_password,
+    read_quoted,
+    without_programs,
+)
 
 # The text may be SQL or code. After one of these, its quotes may pair otherwise than a shell's.
 _OTHER_QUOTING = re.compile(r"""/\*|\$\w*+\$|\[(?![^][\n'"]*+\])|(?<!')\\'|'{3}|"{3}|`|%\w?[({]""")
+# Within an array or an expansion, a line break or a `;` starts no command.
+_HOLDS_WORDS = re.compile(r"\w=\(|\$\{[^}'\";&|\n]{0,200}+[;&|\n]")
+_STRING = re.compile(r"""(?<=')[^'\\\n]++(?='[^\w'"])|(?<=")[^"\\\n]++(?=\\?"[^\w'"])|[^'"\\\n]++(?=['"]\Z)""")
+_PLAIN_OPENING = re.compile(r"""(?<!\w)(?<!['"\\])b?["']\Z|(?<![\w\\])\\"\Z|(?<=:)"\Z""")
 # With the ways to put a quote between single quotes.
 _IN_QUOTES = {
     "'": re.compile(r"""(?>(?:[^'\\\n]|'\\''|'"'"'|'')+)(?=')"""),
@@ -29,8 +46,6 @@ _SETS_IN_CONTAINER = re.compile(
         (?>(?:(?:-[dit]++|--rm|--[\w-]++=\S++|(?:-[epuvw]|--name|--network|--env)\ \S++)[\s\\]++(?=-))*)-e\ ["']\Z""",
     re.VERBOSE,
 )
-# As in a form, a connection string or a list of settings.
-_NEXT_FIELD = re.compile(r"[,;&][\w.\[\]-]++=[^='\"]")
 _URL_PASSWORD = re.compile(r"://[^\s:/?#@\\]*+:([^\s/?#@\\]++)@")
 _IN_URL = re.compile(rf"(?:\w+=)?[a-z][a-z\d+]{{1,20}}{_URL_PASSWORD.pattern}")
 _ASSIGNED = re.compile(r"\b(\w++)=\Z")
@@ -39,13 +54,23 @@ _CLIENT = r"""(?:psql|pg_dump(?:all)?|pg_restore|createdb|dropdb|mysql(?:dump|ad
     |valkey-cli|mongo(?:sh|dump|restore|export|import)?|sqlcmd|cqlsh|clickhouse-client|curl|wget|restic|twine
     |(?:docker|podman|helm\ registry)\ login)(?=\s|\Z)"""
 _BEFORE_CLIENT = re.compile(rf"""["'][ ]++(?:\w+=[\w./:-]*+[ ]++)*{_CLIENT}""", re.VERBOSE)
-_AFTER_CLIENT = re.compile(
-    rf"""{_CLIENT}(?:(?:[ ]|\\\n)++((?:[\w./:=@,-]|'[^'\n]*+'|"[^"\n]*+")++))*(?:[ ]|\\\n)++\Z""", re.VERBOSE
+_GAP = r"(?>(?:[ ]|\\\n)+)"
+_AFTER_CLIENT = re.compile(rf"""{_CLIENT}(?:{_GAP}((?>(?:[\w./:=@,-]|'[^'\n]*+'|"[^"\n]*+")+)))*{_GAP}\Z""", re.VERBOSE)
+# A client's options whose value is a query, a script or a form, however much it looks like an option.
+_TAKES_CODE = re.compile(
+    r"-(?![pu])[A-Za-z]{0,3}[ceQqdF]|--(?:eval|exe\w*|command|query|init-command|pager|data[\w-]*)"
 )
 _WORD_SO_FAR = re.compile(r"""(?<=\s)[\w=:.@-]*+(["'])[^\s"']*+\Z""")
 _CLIENT_NAME = re.compile(_CLIENT, re.VERBOSE)
-_OPERATOR = re.compile(r"[;&|<>(]")
+_STARTS_VALUE = re.compile(r""""\s*+:\s*+(?P<escaped>\\)?"\Z""")
 _NEAR, _NEAR_PROGRAM = 120, 400
+
+
+def _is_json(text: str) -> bool:
+    try:
+        return text.lstrip().startswith(("{", "[")) and json.loads(text, parse_int=str) is not None
+    except (ValueError, RecursionError):
+        return False
 
 
 class Quoting:
@@ -81,7 +106,7 @@ class Quoting:
             value = _ESCAPED.match(text, start)
         else:
             return None
-        if value is None or (not only_assigns and _NEXT_FIELD.search(text, *value.span())):
+        if value is None or (not only_assigns and NEXT_FIELD.search(text, *value.span())):
             return None
         is_verbatim = opening in self._outer and text[opening] == "'"
         if opening in self._outer and (is_login or (only_assigns and _BEFORE_CLIENT.match(text, value.end()))):
@@ -92,7 +117,25 @@ class Quoting:
             if whole := read_quoted(text, *value.span(), is_verbatim=is_kept):
                 return whole
         spans = read_password(text, *value.span(), is_verbatim=is_verbatim) or []
-        return (joined(text, spans, *value.span()) if is_data else self._without_programs(spans)) or None
+        return (joined(text, spans, *value.span()) if is_data else without_programs(text, spans)) or None
+
+    def literal(self, name: str, name_start: int, start: int, source: Source) -> list[Span]:
+        """What to hide of the quoted value at `start`, if it has signs and is a string of code, settings or JSON."""
+        text, uses, quote = self._text, self._uses, start - 1
+        value = _STRING.match(text, start) if names_phrase(name) else None
+        if not value or value[0].isalnum() or not _PLAIN_OPENING.search(text, max(0, start - 3), start):
+            return []
+        if uses.evaluates or uses.splits_again or name in uses.expanded or source.is_task(name_start, start):
+            return []
+        is_string = start <= self._alike_until and (quote in self._outer or quote in self._inner)
+        is_literal = (
+            (is_string and (source.is_in_call(name_start) or not has_operator(value[0])))
+            or (source.starts_setting(name_start) and quote in self._outer)
+            # Should the quote close a string after all, code cannot go on with a letter, but can with a sign.
+            or (source.opens_literal(name_start, quote) and (text[start].isalnum() or quote in self._outer))
+            or self._opens_json_value(name_start, start, source)
+        )
+        return read_literal(text, *value.span()) if is_literal else []
 
     def login(self, start: int, end: int, word_end: int) -> list[Span]:
         """What to hide of a value that a client is surely handed, if that is in quotes. Otherwise nothing."""
@@ -117,19 +160,16 @@ class Quoting:
                 elif login := self.login(*url.span(1), word_end=end):
                     spans += login
                 elif not self._uses.splits_again:
-                    spans += self._without_programs(pieces)
+                    spans += without_programs(text, pieces)
         return spans
 
-    def _without_programs(self, spans: list[Span] | None) -> list[Span]:
-        """A program that is not known may hand its words to a shell, so what may name a command or a file shows."""
-        hidden, operators, position = [], set[str](), spans[0][0] if spans else 0
-        for span in spans or ():
-            operators.update(_OPERATOR.findall(self._text, max(position - 1, 0), span[0]))
-            # A file of any name can be written.
-            if not operators or (">" not in operators and is_random_piece(self._text[span[0] : span[1]])):
-                hidden.append(span)
-            position = span[1]
-        return hidden
+    def _opens_json_value(self, name_start: int, start: int, source: Source) -> bool:
+        """Not one of JSON within a string of JSON, whose quotes may pair in any way."""
+        if not (opening := _STARTS_VALUE.search(self._text, name_start, start)):
+            return False
+        if opening["escaped"]:
+            return self._escaped_json.touch(start, start + 1)
+        return source.file_at(start) is TextKind.JSON or self._json.touch(start, start + 1)
 
     def _only_assigns(self, name: str, name_start: int, start: int) -> bool:
         """The shell that reads this keeps the value, and the call does not pass it on in words."""
@@ -139,7 +179,7 @@ class Quoting:
 
     def _starts_command(self, position: int) -> bool:
         before = _STARTS_COMMAND.search(self._text, max(0, position - _NEAR), position)
-        return bool(before and self._is_bare(position) and self._is_bare(before.start()))
+        return bool(before and position <= self._commands_until and all(map(self._is_bare, (position, before.start()))))
 
     def _is_clients_word(self, start: int) -> bool:
         """Whether the word that starts there is an argument of a client, and none that the client runs."""
@@ -147,7 +187,7 @@ class Quoting:
         # The nearest few are enough, and keep a flood of names quick.
         for client in [*_CLIENT_NAME.finditer(text, max(0, start - _NEAR_PROGRAM), start)][-4:]:
             if self._starts_command(client.start()) and (words := _AFTER_CLIENT.match(text, client.start(), start)):
-                return not TAKES_CODE.fullmatch((words[1] or "").strip("'\""))
+                return not _TAKES_CODE.fullmatch((words[1] or "").strip("'\""))
         return False
 
     def _is_setting(self, name_start: int) -> bool:
@@ -167,6 +207,31 @@ class Quoting:
     def _alike_until(self) -> int:
         other = _OTHER_QUOTING.search(self._text)
         return other.start() if other else len(self._text)
+
+    @cached_property
+    def _commands_until(self) -> int:
+        other = _HOLDS_WORDS.search(self._text)
+        return other.start() if other else len(self._text)
+
+    @cached_property
+    def _json(self) -> Stretches:
+        """The whole text, or else words in single quotes, of which the last may take several lines."""
+        text, last = self._text, self._plain_until
+        if _is_json(text):
+            return Stretches([(0, len(text))])
+        words = [(start, end) for start, end in self._outer.items() if text[start] == "'"]
+        if text.startswith("'", last) and not text.endswith("$", 0, last):
+            words.append((last, max(last + 1, text.find("'", last + 1) + 1)))
+        return Stretches((start, end) for start, end in words if _is_json(text[start + 1 : end - 1]))
+
+    @cached_property
+    def _escaped_json(self) -> Stretches:
+        """A shell's words in double quotes."""
+        text = self._text
+        words = ((start, end) for start, end in self._outer.items() if text[start] == '"')
+        return Stretches(
+            (start, end) for start, end in words if _is_json(text[start + 1 : end - 1].replace('\\"', '"'))
+        )
 
     @cached_property
     def _outer(self) -> dict[int, int]:

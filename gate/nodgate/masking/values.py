@@ -25,8 +25,9 @@ _LOOK_ALIKE = re.compile(
 
 # A run of characters that neither a shell, SQL nor a URL gives a meaning of its own.
 INERT = re.compile(
-    r"""(?: [^\s\x00-\x1f\x7f-\x9f\u200b-\u200f\u202a-\u202e\u2060-\u2069'"`\\;|&<>(){}\[\]$,/@-]
-          | \$(?![({\['"@*]|[A-Z_]{2})      # but not a substitution or an environment variable
+    r"""(?: [^\s\x00-\x1f\x7f-\x9f\u200b-\u200f\u202a-\u202e\u2060-\u2069'"`\\;|&<>(){}\[\]$,/@#-]
+          | \#(?!\{)                        # but not Ruby's interpolation
+          | \$(?![({\['"@*]|[A-Z_]{2})      # nor a substitution or an environment variable
           | ,(?=\w)(?![\w.-]{1,40}=)        # nor the next option of a list
           | /(?![*/]|\.\.)                  # nor an SQL comment, a URL or a way up
           | @(?![\w-]{1,63}\.(?:[^\W\d]|[\w-]{1,63}\.)|localhost)  # nor a host
@@ -64,10 +65,16 @@ _MESSAGE = re.compile(r"(?=(?:[A-Z][a-z]+|API|SSH) )(?i:.*\b(?:password|token|se
 _WORDS_TO_END = re.compile(r"""[\w!?.#%^*+@-]{1,80}+(?: \w[\w!?.#%^*+@-]{0,80}+){1,30}(?=(\\?["'])|\r?\n|\Z)""")
 # What a shell would act on if it were not quoted after all, and what draws nothing.
 _SIGNS = r"""'"`\\;|&<>()\x00-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2060-\u2069"""
+_OPERATOR = re.compile(r"[;&|<>(]")
+_QUOTE = re.compile(r"""['"\\]""")
 _OPERATORS = re.compile(r"[;&|<>()]*")
 _SIGN = re.compile(f"[{_SIGNS}]")
 _LITERAL_PIECE = re.compile(f"[^{_SIGNS}]+")
 _EXPANDS = re.compile(r"`|\$[({]|\$[A-Z_]{2}|\A\$[A-Za-z_]\w*\Z")
+# As in a form, a connection string or a list of settings.
+NEXT_FIELD = re.compile(r"[,;&][\w.\[\]-]++=[^='\"]")
+_AT_HOST = re.compile(r"@(?:[\w-]{1,63}\.[a-z]{2}|localhost|\d++\.\d)")
+_INTERPOLATES = re.compile(r"\$(?:[({\[@*]|[A-Z_]{2})|[#@]\{")
 # Something may fill these in before a shell sees the quotes.
 _PLACEHOLDER = re.compile(r"`|\$[({][^$)}]*+[)}]|\{\{|\A<[\w -]++>\Z|\[\w* ?masked")
 _PATH_OR_OPTION = re.compile(
@@ -105,6 +112,10 @@ class Stretches:
         index = bisect_right(spans, start, key=_END)
         return index < len(spans) and spans[index][0] < end
 
+    def starts_at(self, position: int) -> bool:
+        index = bisect_right(self._spans, position, key=_END)
+        return index < len(self._spans) and self._spans[index][0] == position
+
 
 def moved(span: Span, by: int) -> Span:
     start, end = span[0] + by, span[1] + by
@@ -125,14 +136,21 @@ def spans_of_field(name: str, value: str, uses: Uses) -> list[Span]:
     word = _WORD_WITH_QUOTES.match(value, start) if names_phrase(name) else None
     is_data = word and not (uses.evaluates or name in uses.expanded)
     if word and is_data and (pieces := read_password(value, *word.span(), is_verbatim=False)):
-        return [*pieces, *_further_pieces(value, word.end(), uses)]
+        return [*pieces, *_further_pieces(value, word.end())]
     may_be_words = names_phrase(name) or GROUPS.match(value, start)
     if may_be_words and not _SCHEME.match(value, start) and (ends := _word_ends(value, start))[1:]:
         # A password or a seed phrase may well start with `make` or `find`.
         may_run = name.lower().endswith(("secret", "key")) and is_command(value[start : ends[0]])
         if not (may_run or may_be_switch(name) or uses.evaluates or name in uses.expanded):
-            return [(start, ends[-1]), *_further_pieces(value, ends[-1], uses)]
-    return read_value(name, value, start, uses, enclosed=True, doubtful=may_be_switch(name))[0]
+            return [(start, ends[-1]), *_further_pieces(value, ends[-1])]
+    spans = read_value(name, value, start, uses, enclosed=True, doubtful=may_be_switch(name))[0]
+    if not spans or spans[-1][1] == len(value) or not names_phrase(name) or uses.evaluates or may_be_switch(name):
+        return spans
+    if not has_operator(value):
+        return read_literal(value, start, len(value)) or spans
+    may_go_on = _QUOTE.search(value) or NEXT_FIELD.search(value) or _AT_HOST.search(value)
+    rest = () if may_go_on else without_programs(value, read_password(value, start, len(value), is_verbatim=False))
+    return [*spans, *rest]
 
 
 def _word_ends(text: str, position: int) -> list[int]:
@@ -162,7 +180,7 @@ def read_value(
         return [], start
     if not _is_secret(name, run[0], uses, doubtful) or (not enclosed and _FUNCTION.match(text, start)):
         return [], run.end()
-    spans = [run.span(), *(_further_pieces(text, run.end(), uses) if enclosed else ())]
+    spans = [run.span(), *(_further_pieces(text, run.end()) if enclosed else ())]
     return spans, spans[-1][1]
 
 
@@ -254,6 +272,29 @@ def read_quoted(text: str, start: int, end: int, *, is_verbatim: bool) -> list[S
     return joined(text, [*pieces[:1], *(Piece(*each) for each in pieces[1:])], start, end)
 
 
+def read_literal(text: str, start: int, end: int) -> list[Span]:
+    """For a string of code or JSON. All of it, unless some is filled in, or reads as a command, a field or a host."""
+    is_live = any(sign.search(text, start, end) for sign in (_INTERPOLATES, NEXT_FIELD, _AT_HOST))
+    return [] if is_live or may_act(text, start, end) else read_quoted(text, start, end, is_verbatim=True)
+
+
+def without_programs(text: str, spans: list[Span] | None) -> list[Span]:
+    """A tool or a program that is not known may hand it to a shell, so what may name a command or a file shows."""
+    hidden, operators, position = [], set[str](), spans[0][0] if spans else 0
+    for span in spans or ():
+        operators.update(_OPERATOR.findall(text, max(position - 1, 0), span[0]))
+        # A file of any name can be written.
+        if not operators or (">" not in operators and is_random_piece(text[span[0] : span[1]])):
+            hidden.append(span)
+        position = span[1]
+    return hidden
+
+
+def has_operator(value: str) -> bool:
+    """Or a quote. Without one, no shell finds a command in a word, however often it reads it."""
+    return bool(_SIGN.search(value))
+
+
 def _is_call(text: str, span: Span, end: int) -> bool:
     return text.startswith("(", span[1]) and text.find(")", span[1], min(end, span[1] + 200)) > 0
 
@@ -271,16 +312,15 @@ def _is_secret(name: str, value: str, uses: Uses, doubtful: bool) -> bool:
 
 def is_random_piece(piece: str) -> bool:
     """No command is named so."""
-    return len(piece) <= 40 and bool(_RANDOM_PIECE.fullmatch(piece))
+    is_random = len(piece) <= 40 and _RANDOM_PIECE.fullmatch(piece)
+    return bool(is_random) and not (_NUMBERED_NAME.fullmatch(piece) or is_command(piece))
 
 
-def _further_pieces(text: str, position: int, uses: Uses) -> Iterator[Span]:
+def _further_pieces(text: str, position: int) -> Iterator[Span]:
     """The rest of a password such as `Tr0ub&4dor!X`: the operators stay, and so does whatever could be a command."""
     while (operator := _PIECE_BREAK.match(text, position)) and (piece := INERT.match(text, operator.end())):
         position = piece.end()
         if not is_random_piece(piece[0]) or text.startswith((" ", "\t"), position):
-            return
-        if _NUMBERED_NAME.fullmatch(piece[0]) and (uses.splits_again or uses.evaluates):
             return
         yield Piece(*piece.span())
 

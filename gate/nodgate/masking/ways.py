@@ -14,6 +14,7 @@ A sign after a place narrows it.
     ;           Cookies
     ?           No secret but the name of one, which must show
     !           A switch: the word after it is an operand, which must show
+    ^           A query, a script or other text, however much it looks like an option
 
 `if:` and `unless:` name words that must or must not be there. NAMED is any word that is named like a secret.
 With `leading`, options end at the first operand.
@@ -84,11 +85,13 @@ sonar-scanner|mvn : -Dsonar.login
 nmcli : setting
 lftp : -u,
 jq|gojq|jaq : --arg~ if:--arg
-mysql|mysqldump|mysqladmin|mysqlimport|mysqlcheck|mysqlsh|mariadb|mariadb-dump : -p+ --password!
+mysql|mysqlsh|mariadb : -p+ --password! -e^ --execute^ --init-command^ --pager^
+mysqldump|mysqladmin|mysqlimport|mysqlcheck|mariadb-dump : -p+ --password!
 mysqladmin password : 1
 psql|pg_dump|pg_restore|dropdb|createdb : --password!
-mongo|mongosh|mongodump|mongorestore|mongoexport|mongoimport|cqlsh|cypher-shell : -p
-sqlcmd|bcp|ipmitool|mosquitto_pub|mosquitto_sub|zip|unzip : -P
+mongo|mongosh|mongodump|mongorestore|mongoexport|mongoimport|cqlsh|cypher-shell : -p --eval^
+sqlcmd : -P -Q^ -q^
+bcp|ipmitool|mosquitto_pub|mosquitto_sub|zip|unzip : -P
 sqlplus|expdp|impdp : 1/
 redis-cli|valkey-cli : -a leading
 redis-cli|valkey-cli auth : last
@@ -99,7 +102,7 @@ ldapsearch|ldapadd|ldapmodify|ldapdelete|ldapwhoami|ldappasswd : -w
 sshpass : -p leading
 sudo : stdin if:-S|--stdin leading
 ssh-keygen : -N -P
-curl : -u: --user: -U: --proxy-user: --oauth2-bearer -b; -E: --cert:
+curl : -u: --user: -U: --proxy-user: --oauth2-bearer -b; -E: --cert: -A^ -e^ -H^ -d^ -o^ -w^ --user-agent^
 http|xh : -a:
 smbclient|rpcclient : -U% --user%
 openssl : -passin -passout -pass -password -k -K -hmac
@@ -149,7 +152,7 @@ def _read() -> tuple[dict[str, list[Way]], dict[bytes, set[frozenset[bytes]]]]:
             if kind in ("if", "unless"):
                 (way.needs if kind == "if" else way.unless).extend(words.split("|"))
             else:
-                place = part.rstrip("=:%/>,+~;?!")
+                place = part.rstrip("=:%/>,+~;?!^")
                 way.places[place] = part[len(place) :]
                 if not place.startswith("-"):
                     way.others[place] = way.places[place]

@@ -50,21 +50,19 @@ class RuleRoutes:
         self._switches = channel.store.switches
         self._admit: Admit = sessions.admit
         self._tokens = sessions.access.tokens
-        # Masking the rules is most of the page's work, and they change only with a reload.
-        self._worded: tuple[Rulebook, list[dict[str, Any]]] | None = None
+        # Masking the rules is most of the page's work, and they change only with a reload or a new secret.
+        self._worded: tuple[Rulebook, int, list[dict[str, Any]]] | None = None
 
     def add_to(self, router: APIRouter, prefix: str) -> None:
         router.get(f"{prefix}/rules", dependencies=[Depends(readers_only(self._admit))])(self.rules)
         router.post(f"{prefix}/explain")(self.explain)
 
     async def rules(self) -> Response:
-        rulebook = self._gate.judge.policy.rulebook
-        if self._worded is None or self._worded[0] is not rulebook:
-            self._worded = rulebook, [*map(self._as_written, rulebook.rules)]
-        worded, debits = (
-            self._worded[1],
-            {at: rule.free_debit for at, rule in enumerate(rulebook.rules) if rule.free_debit},
-        )
+        rulebook, revision = self._gate.judge.policy.rulebook, self._gate.masker.revision
+        if self._worded is None or self._worded[0] is not rulebook or self._worded[1] != revision:
+            self._worded = rulebook, revision, [*map(self._as_written, rulebook.rules)]
+        worded = self._worded[2]
+        debits = {at: rule.free_debit for at, rule in enumerate(rulebook.rules) if rule.free_debit}
         hits, spent = await asyncio.gather(
             self._use.hits(rule.written.name for rule in rulebook.rules),
             asyncio.gather(*map(self._use.spent, debits.values())),

@@ -15,6 +15,7 @@ from nodgate_adapters.web.access import READING
 from nodgate_adapters.web.app import build_app
 from nodgate_adapters.web.console.app import Console, ConsoleAddress
 from nodgate_adapters.web.console.links import Links
+from nodgate_adapters.web.console.rule_routes import RuleRoutes
 from nodgate_adapters.web.console.sessions import LINK_MINUTES, SESSION_HOURS, Sessions
 from nodgate_adapters.web.server import serving
 from nodgate_adapters.web.settings import ApiSettings, TokenSettings
@@ -168,3 +169,16 @@ async def test_a_page_and_its_route_can_be_added(channel, tmp_path):
         await sign_in(page := await browser.new_page(), service, READER_TOKEN)
         await page.get_by_role("link", name="Notes").click()
         assert "Notes for reader" in await page.locator(".notes", has_text="Notes for").inner_text()
+
+
+async def test_the_rules_hide_a_secret_that_was_learnt_after_they_were_first_read(redis_server):
+    stage = Stage(redis_server.url, [])
+    await stage.start(rules=[{"name": "logins", "tool": "log_in", "then": "deny", "message": "Try swordfish"}])
+    channel = stage.channel
+    routes = RuleRoutes(channel, Sessions(channel.store, channel.roster, TOKENS))
+    before = (await routes.rules()).body
+    # As a reload does that is then refused.
+    channel.gate.masker.add("swordfish")
+    after = (await routes.rules()).body
+    await stage.stop()
+    assert (b"Try swordfish" in before, b"Try [masked]" in after) == (True, True)
