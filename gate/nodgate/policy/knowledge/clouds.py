@@ -19,7 +19,8 @@ _AWS_OPTIONS = only(
     --*-only --only-* --*engine --*service --*services --*cluster --*clusters --*class --*path --*granularity
     --*statistics --*dimension --*dimensions --*pattern --*definition --*instances --*tasks --*queries --*regions
     --*repository --*statistic --*addresses --*zone --*zones --include --include-* --queue-url --recursive --summarize
-    --delimiter --descending --since --follow --format --unit --start-from-head --template-body --parameter-filters""",
+    --delimiter --descending --since --follow --format --unit --start-from-head --template-body --parameter-filters
+    --job-queue --metric --details --state-value --qualifier --executable-users --public-ips --targets""",
 )
 _AWS = f"{_AWS_OPTIONS} !*secret*|*password*|*credential*|*token*|keys|*-keys|*-key|*pool-client|*-thumbnail"
 _AWS_READS = f"""
@@ -97,7 +98,7 @@ _AZ = only(
 _LISTS = f"list|show {_AZ}"
 _AZURE_READS = f"""
 az account|group|vm|vmss|disk|snapshot|image|aks|acr|webapp|functionapp|cosmosdb|keyvault|provider|redis|identity|lock|
-    feature|extension|cloud|sig|ppg {_LISTS}
+    feature|extension|cloud|sig|ppg|sshkey|apim|appconfig {_LISTS}
 az resource|tag list {_AZ}; az group exists {_AZ}; az version $ =; az bicep version $ =
 az account management-group {_LISTS}; az vm availability-set|image|nic {_LISTS}; az aks nodepool {_LISTS}
 az acr repository|replication|manifest {_LISTS}; az acr repository show-tags {_AZ}; az appservice plan {_LISTS}
@@ -118,7 +119,7 @@ az vm list-sizes|list-skus|list-ip-addresses|list-usage {_AZ}; az vmss list-inst
 az vm image list-offers|list-publishers|list-skus {_AZ}; az aks get-versions|get-upgrades {_AZ}
 az webapp|functionapp list-runtimes {_AZ}; az acr|storage show-usage|check-name|show-health {_AZ}
 az storage account show-usage|check-name {_AZ}; az keyvault list-deleted {_AZ}; az sql db list-editions {_AZ}
-az extension list-available {_AZ}
+az extension list-available {_AZ}; az network list-usages {_AZ}
 """
 
 CLOUDS = _AWS_READS + _GCLOUD_READS + _AZURE_READS

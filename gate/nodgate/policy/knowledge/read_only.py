@@ -11,9 +11,10 @@ _LIST_WITH_ANY_OPTION = """ls|dir|vdir|stat|df|pwd|echo|true|false|:|basename|di
     type|cd|pushd|popd|tr|seq|namei|pathchk|filefrag|isosize|findfs|e2freefrag|lsblk|iostat"""
 ANY_OPTION = f"""{_LIST_WITH_ANY_OPTION}|
     cat|head|tail|nl|tac|rev|cut|paste|join|comm|cmp|column|fold|fmt|expand|unexpand|od|hexdump|hd|strings|md5sum|md5|
-    sha1sum|sha224sum|sha256sum|sha384sum|sha512sum|shasum|b2sum|cksum|sum|readelf|diff|sleep|cal|expr|pr|numfmt|tsort|
+    sha1sum|sha224sum|sha256sum|sha384sum|sha512sum|shasum|b2sum|cksum|sum|readelf|diff|sleep|expr|pr|numfmt|tsort|
     factor|base32|basenc|look|size|c++filt|pdfinfo|col|colrm|colcrt|bc|getcap|csvlook|csvstat|csvcut|zipinfo|zipdetails|
-    lzmainfo|whoami|id|groups|uname|nproc|uptime|free|w|who|users|last|lastb|pinky|tty|locale|lscpu|lsusb|lsmod|lsmem|
+    cal|ncal|lzmainfo|whoami|id|groups|uname|nproc|uptime|free|w|who|users|last|lastb|pinky|tty|locale|lscpu|lsusb|
+    lsmod|lsmem|
     lsattr|vmstat|mpstat|netstat|pgrep|pidof|pstree|pwdx|prtstat|pslog|getconf|sw_vers|lsb_release|top|findmnt|getfacl|
     logname|vm_stat|getenforce|dirs|ipcs|modinfo|mountpoint|pg_config|fincore|lsfd|lslocks|lsns|lsipc|lsirq|lslogins|
     lsscsi|lscgroup|lsgpio|fc-scan|fc-query|fc-list|fc-match|fc-pattern|fc-conflist|llvm-config|zdump|
@@ -23,6 +24,7 @@ ANY_OPTION = f"""{_LIST_WITH_ANY_OPTION}|
 LISTS = f"""{DESCRIBES}
 {_LIST_WITH_ANY_OPTION}; test|[ !-v|-R; printf !-v; du {options.DU}; command -v|-V =-v|-V|-p
 tree =-a|-d|-f|-i|-l|-x|-L|-P|-I|-p|-u|-g|-s|-h|-D|-F|-C|-n|-t|-r|-v|-U|-J|-Q|-N|-A|{DIGITS}|--dirsfirst|--filesfirst|
+    -c|-q|-S|-X|--inodes|--device|--timefmt|--metafirst|
     --noreport|--prune|--gitignore|--du|--si|--filelimit|--charset|--matchdirs|--ignore-case|--sort
 find {options.FIND}; fd|fdfind {options.FD}
 eza|exa|lsd =-1|-a|-A|-d|-D|-F|-g|-h|-i|-I|-l|-L|-r|-R|-s|-S|-t|-T|--all|--long|--oneline|--recursive|--tree|--level|
@@ -40,19 +42,25 @@ _GIT_SECRETS = "!*extraheader*|*pass*|*token*|*secret*"
 _KUBE = f"""=-n|--namespace|--context|-A|--all-namespaces|-o|--output|-l|--selector|--field-selector|-w|--watch|--as|
     --show-labels|--sort-by|-L|--label-columns|--ignore-not-found|--show-kind|--request-timeout|--timeout|--for|--all|
     -f|--follow|-c|--container|--containers|--all-containers|-p|--previous|--since|--since-time|--tail|--timestamps|
-    --prefix|--client|--recursive|--api-group|--api-version|--namespaced|--verbs|--types|--list|--revision|{DIGITS}"""
+    --prefix|--client|--recursive|--api-group|--api-version|--namespaced|--verbs|--types|--list|--revision|
+    --watch-only|--chunk-size|--output-watch-events|--all-pods|--ignore-errors|--limit-bytes|--max-log-requests|--sum|
+    --categories|{DIGITS}"""
 _KUBE_GET = f"{_KUBE} !*secret*|-f|*-file=*"
+# With no `-o`, it shows only their names and kinds.
+_KUBE_SECRETS = "secret|secrets =-n|--namespace|--context|-A|--all-namespaces|-l|--selector|--field-selector"
 _HELM = """=-n|--namespace|--kube-context|-A|--all-namespaces|-a|--all|-q|-o|--output|--max|--filter|--failed|--pending|
-    --deployed|--version|--versions|-l|--devel|--strict|-f|--values|--set|--revision"""
+    --deployed|--version|--versions|-l|--devel|--strict|-f|--values|--set|--revision|-d|--date|-m|--offset|-r|
+    --reverse|--regexp|--selector|--superseded|--uninstalled|--uninstalling|--max-col-width"""
 _DOCKER = f"""=-a|--all|-q|-f|--filter|--format|-n|--tail|--since|--until|-t|--timestamps|--follow|-s|--size|-l|
     --latest|--last|--no-stream|--digests|--tree|-v|--verbose|-p|--project-name|--file|--profile|--project-directory|
-    --env-file|--services|--status|--type|--no-log-prefix|--limit|--context|--pretty|--json|{DIGITS}"""
+    --env-file|--services|--status|--type|--no-log-prefix|--limit|--context|--pretty|--json|--pod|--sort|
+    --external|{DIGITS}"""
 # An image's name may start with any server's.
 _ON_HUB = "!*.*/*|*:*/*|localhost/*"
 # A glob may be two words, and the second is what gets written.
 _ONE_WORD = "$ !*[*?[]*"
 # To most of these the last mode wins, so `-t -d` unpacks a file and deletes it.
-_COMPRESSORS = "gzip|gunzip|xz|unxz|zstd|unzstd|bzip2|bunzip2"
+_COMPRESSORS = "gzip|gunzip|xz|unxz|zstd|unzstd|bzip2|bunzip2|pigz|unpigz"
 _XXD = f"=-a|-b|-c|-C|-E|-e|-g|-i|-l|-p|-ps|-r|-s|-u|{DIGITS}"
 _DATE = """=-d|--date|-I|-Iseconds|-Iminutes|-Ihours|-Idate|-Ins|--iso-8601|-R|--rfc-email|--rfc-3339|-r|--reference|-u|
     --utc|--universal|-v"""
@@ -64,8 +72,10 @@ _GO = "=-json|-deps|-test|-tags|-find|-all|-src|-short|-m|-u|-e|-f|-v !*@*"
 # Others, such as GOPROXY, may hold a password.
 _GO_SETTINGS = """GOPATH|GOROOT|GOBIN|GOOS|GOARCH|GOHOSTOS|GOHOSTARCH|GOVERSION|GOMOD|GOWORK|GOCACHE|GOMODCACHE|GOENV|
     GOTOOLCHAIN|GOTOOLDIR|GOPRIVATE|GO111MODULE|CGO_ENABLED"""
-_APT = "=-a|--all-versions|--upgradable|--upgradeable|--manual-installed|--full|-n|-q|--recurse|--important"
-_SYSTEMD = "=-n|--lines|-o|--output|--failed|-q|-r|--reverse|--before|--after|--with-dependencies"
+_APT = """=-a|--all-versions|--upgradable|--upgradeable|--manual-installed|--full|-n|-q|--recurse|--important|-i|-f|
+    --no-pre-depends|--no-depends|--no-recommends|--no-suggests|--no-conflicts|--no-breaks|--no-replaces|
+    --no-enhances"""
+_SYSTEMD = "=-n|--lines|-o|--output|--failed|-q|-r|--reverse|--before|--after|--with-dependencies|--show-types"
 
 READS = f"""{LISTS}
 {ANY_OPTION}
@@ -82,9 +92,13 @@ man =-k|-f|-w|-a|-K|-s|--path|--where|--apropos|--whatis|--all|--sections|--rege
 sdiff =-s|-w|-l|-i|-W|--width|--suppress-common-lines|--left-column; diffstat $ =-t|-l|-s|-C|-p
 cargo $ =--list; git $ =-h
 ag|ack =-i|-w|-v|-l|-L|-c|-n|-r|-s|-o|-Q|-A|-B|-C|-H|-h|-g|-G|{DIGITS}|--ignore-case|--literal|--count|--context|
-    --hidden|--ignore|--ignore-dir|--type|--python|--js|--go
+    --hidden|--ignore|--ignore-dir|--type|--python|--js|--go|--after|--before|--column|-m|--max-count|--invert-match|
+    --files-with-matches|--files-without-matches|--word-regexp|--smart-case
+ag =-i|-w|-l|-c|-o|-Q|-F|-S|-s|-G|--only-matching|--file-search-regex|--fixed-strings|--case-sensitive|--depth|
+    --stats|--list-file-types|--vimgrep|{DIGITS}
 file =-b|-i|-I|-L|-h|-k|-s|-z|-N|-0|--|--brief|--mime|--mime-type|--mime-encoding|--extension|--dereference
-cloc =--by-file|--exclude-dir
+cloc =--by-file|--by-file-by-lang|--exclude-dir|--exclude-ext|--exclude-lang|--include-ext|--include-lang|--json|--csv|
+    --md|--yaml|--show-lang|--show-ext
 bat|batcat !cache =-n|-p|-P|-A|-l|-r|-H|--number|--language|--line-range|--highlight-line|--style|--color|--theme|
     --paging|--show-all|--list-languages|--list-themes
 xmllint =--noout|--format|--xpath
@@ -92,24 +106,24 @@ gunzip|unxz|bunzip2 $ =; gzip|xz|bzip2 $ -d =-d; mktemp ^ -u =-u|-d; shopt $ =-p
 {_COMPRESSORS} -c|--stdout =-c|--stdout|-d|--decompress|-v|--verbose|-q
 {_COMPRESSORS} -t|--test|-l|--list =-t|--test|-l|--list|-v|--verbose|-q
 7z|7za l|t =; unzip ^ -l =-l|-q|-v|-C; unzip ^ -p|-c|-z =-p|-c|-z|-q
-tar ^ -t|--list !*:* =-t|--list|-f|-z|--gzip|-j|--bzip2|-J|--xz|--zstd|-v|--verbose|--wildcards|--exclude
-tar tf|tzf|tvf|tvzf|tzvf|tjf|tJf|ztf|ztvf|jtf|jtvf|Jtf|Jtvf|tjvf|tvjf|tJvf|tvJf !*:* =
+tar ^ -t|--list =-t|--list|-f|--file|-z|--gzip|-j|--bzip2|-J|--xz|--zstd|-v|--verbose|--wildcards|--exclude
+tar tf|tzf|tvf|tvzf|tzvf|tjf|tJf|ztf|ztvf|jtf|jtvf|Jtf|Jtvf|tjvf|tvjf|tJvf|tvJf|tfv|tfz|tfj|tvfz|tvfj|tfvz =
 yq !*env*|*load*|*eval?*|*system*|*import*|*include*|*.yq =-o|-r|-P|-e|-C|-M|-N|-y|-c|-j|-p|--output-format|
     --input-format|--prettyPrint|--raw-output
 yq eval-all !*env*|*load*|*eval[!-]*|*system*|*.yq =
-lspci $ =-v|-n|-k|-t|-m|-D; lspci =-s|-d|-v|-n|-k; lsof {options.LSOF}
-arch $ =; umask $ =-S|-p; jobs $ =-l|-p|-r|-s; ulimit $ =-a|-H|-S|-c|-d|-f|-l|-m|-n|-s|-t|-u|-v
+lspci =-s|-d|-v|-n|-k|-t|-m|-D|-P|-b; lsof {options.LSOF}
+arch $ =; umask $ =-S|-p; times $ =; jobs $ =-n|-l|-p|-r|-s; ulimit $ =-a|-H|-S|-c|-d|-f|-l|-m|-n|-s|-t|-u|-v
 getent passwd|group|services =; getent hosts $ =; getent hosts localhost $ =
 printenv PATH|HOME|USER|SHELL|PWD|LANG|VIRTUAL_ENV|NODE_ENV|JAVA_HOME|GOPATH|PYTHONPATH $ =-0|--null
 ps {options.PS}; ss !*.*[a-z]* {options.SS}
 hostname $ =-a|--alias|-A|--all-fqdns|-d|--domain|-f|--fqdn|--long|-i|--ip-address|-I|--all-ip-addresses|-s
-mount $ =-t|--types|-l|-v; date $ {_DATE}; date +* $ {_DATE}; ifconfig $ =-a|-s|-v; route|arp $ =-n|-a|-e
+mount $ =-t|--types|-l|-v; date $ {_DATE}; date +* $ {_DATE}; ifconfig $ =-a|-s|-v; route $ =-n|-e
 sysctl !*=* =-a|-A|--all|-n|--values|-N|--names|-r|--pattern|-e|-b
 hostnamectl|timedatectl $ =; hostnamectl|timedatectl status =--static|--pretty; launchctl list =
 systemctl status|is-active|is-enabled|is-failed|list-* {_SYSTEMD}|{DIGITS}; systemctl show =
 service * status $ !*[/*?[]* =
 dmesg $ {options.DMESG}; journalctl {options.JOURNALCTL}
-tmux ls|list-sessions $ =; pm2 list|ls|status $ =; supervisorctl status =
+pm2 list|ls|status $ =; supervisorctl status =
 git diff|log|show|whatchanged|rev-list|diff-tree|diff-index|diff-files|range-diff {GIT_LOG}
 git blame|annotate {options.GIT_BLAME}; git shortlog {options.GIT_SHORTLOG}; git grep {options.GIT_GREP}
 git rev-parse {options.GIT_REV_PARSE}; git status {options.GIT_VERBOSE_STATUS}; git version =--build-options
@@ -136,7 +150,6 @@ git remote get-url|show !*[:/*?[]* =-n|--push|--all; git submodule status|summar
 git lfs ls-files|status|version =-l|--long|-s|--size|-a|--all|-n|--name-only|--porcelain; git bisect log =; git help =
 git config < --get|--get-all|--get-regexp|--list|-l {_CONFIG} {_GIT_SECRETS}
 git config get|list {_CONFIG} {_GIT_SECRETS}; git config < *.* {_ONE_WORD} {_CONFIG} {_GIT_SECRETS}
-hg|svn status|log|diff|info =-r|-l|-v
 gh pr|issue|run|repo|release|workflow|label|gist|cache|project|ruleset|rs list|ls|view|status|diff|checks|check {GH}
 gh run list|ls {options.GH_RUNS}; gh run watch {GH}; gh search {options.GH_SEARCH}; gh version $ =
 glab mr|issue|repo|release|label|project list|view|diff {options.GLAB}; glab ci|pipeline list|status {options.GLAB}
@@ -170,11 +183,11 @@ fly|flyctl status|logs|releases|version $ =-a|--app; fly|flyctl apps|volumes|reg
 heroku apps|ps|logs|releases|addons|apps:info|pg:info $ =-a|--app|-n|--tail; vercel|wrangler|netlify|railway whoami $ =
 vault|nomad|consul status|version|members $ =; velero backup|restore|schedule get =
 argocd app|cluster|proj|repo list $ =
-zfs|zpool list|status|get =-H|-o|-t|-r|-v; virsh list $ =--all; multipass|limactl|ollama list $ =; ollama ps $ =
-b3sum|xxhsum|crc32|bzgrep|xzgrep|zegrep|zfgrep|zstdgrep|lzcat|colordiff|mediainfo|soxi|pdffonts|mdfind|
-    ncal|hostid|system_profiler|acpi|sestatus|duf|dust|csvjson|csvgrep =-i|-n|-c|-l|-h|-u|-r|-v|-E|-x
+zfs|zpool list|status|get =-H|-o|-t|-r|-v; multipass|limactl|ollama list $ =; ollama ps $ =
+b3sum|xxhsum|crc32|lzcat|mediainfo|soxi|pdffonts|mdfind|
+    hostid|system_profiler|sestatus|dust|csvjson =-i|-n|-c|-l|-h|-u|-r|-v|-E|-x
 locate|plocate =-i|-b|-e|-A|-n|-c|-l|-r|-w|-0|--regex|--basename|--existing|--ignore-case|--limit|--count
-finger|tasklist $ =
+finger !*@* =-s|-l|-p|-m; tasklist $ =
 pip|pip3 list|freeze|check|inspect {_PIP} !-f; pip|pip3 show {_PIP}; pip|pip3 index versions =--pre
 uv python|tool list =--only-installed|--all-versions|--show-paths
 pipx list =--json|--include-injected; pipdeptree $ =-p|-r|--json; pyenv|rbenv versions|version|which =--bare
@@ -193,6 +206,7 @@ brew list|ls|info|outdated|search|deps|leaves|uses|config =--versions|--pinned|-
     -v|--verbose|--greedy
 brew $ =--prefix; brew services list =
 apt list|show|search|policy|depends {_APT}; apt-cache search|show|policy|depends|rdepends|madison {_APT}
+dpkg --print-avail =--print-avail
 dpkg -l|-L|-s|-S|--list|--get-selections|--print-architecture =-l|-L|-s|-S|--list|--get-selections|--print-architecture
 dpkg-query =-l|--list|-W|--show|-s|--status|-L|--listfiles|-S|--search|-p|--print-avail|-f|--showformat
 apk info|list|search =-v; flatpak list|info =--app|--runtime|--user|--system|--columns
@@ -209,7 +223,8 @@ kubectl config current-context|get-contexts|get-clusters {_KUBE}; kubectl rollou
 kubectl cluster-info $ {_KUBE}; kubectl auth can-i|whoami {_KUBE}; kind get clusters|nodes =--name
 minikube status|ip =-p|--profile|-o|--output
 helm list|ls|history|version|search|show|lint {_HELM}
-helm template =-f|--values|--set|-n|--namespace; helm repo|dependency|plugin list =-o|--output
+helm template =-f|--values|--set|--set-string|-n|--namespace|--version|-s|--show-only|--include-crds|--kube-version
+helm repo|dependency|plugin list =-o|--output
 terraform|tofu version|providers $ =-json; terraform|tofu state|workspace list =; terraform|tofu workspace show =
 terraform|tofu fmt < -check =-check|-diff|-recursive|-no-color; pulumi stack ls =-a|--all|-j|--json
 eksctl get =--cluster|--name|--region|-r|--profile|-o|--output; flux get {_KUBE}
@@ -218,26 +233,28 @@ bq ls|show =--format|--project_id|--dataset_id|--max_results|-n|--filter|--schem
 node|npm|bun|php|ruby|perl|docker|git|gcc|clang|tsc|make|terraform|nginx -v $ =-v
 python|python3|pip|pip3|uv|cargo|rustc|ssh|psql|mysql|mypy|ruff|curl|tmux -V $ =-V
 java|javac|kotlinc|ffmpeg|ffprobe|terraform|tofu|xcodebuild|scala -version $ =-version
-redis-cli|valkey-cli ping|info|dbsize|exists|type|ttl|llen|scard|zcard|hlen|xlen =-n|-p; pg_isready $ =-q|-p|-t
-psql $ -l|--list =-l|--list; gofmt =-l|-d|-e|-s
+redis-cli|valkey-cli ping|info|dbsize|exists|type|ttl|llen|scard|zcard|hlen|xlen =-n|-p; pg_isready $ =-q|-U
+psql $ -l|--list =-l|--list|-U|-p|-t|-A|-x; gofmt =-l|-d|-e|-s
 gh config get editor|pager|git_protocol|prompt|browser $ =
 docker|podman stack services {_DOCKER}; docker|podman wait =; docker|podman compose volumes {_DOCKER}
-kubectl|oc wait {_KUBE_GET}
+kubectl|oc wait {_KUBE_GET}; kubectl|oc get {_KUBE_SECRETS}
 doctl compute droplet|volume|domain|image|region|size|firewall|load-balancer|snapshot list $ =--format
 resolvectl|networkctl status =
-nmcli device|general status $ =
-apt-cache showpkg|pkgnames|stats|showsrc =; apt-file search|find|list =; aptitude search|show|why =
-dpkg -I|-c|--info|--contents =-I|-c|--info|--contents; dnf|yum history $ =; dnf|yum history|group|module list|info =
-pacman -S -s|-i|-l =-S|-s|-i|-l|-q
-zypper search|se|info|repos|lr|list-updates =
+apt-cache showpkg|pkgnames|stats|showsrc =; apt-file search|find|list|show =-x|--regexp|-i|-l|--package-only|-F
+aptitude search|show|why =
+dpkg -I|-c|--info|--contents =-I|-c|--info|--contents; dnf|yum history $ =
+dnf|yum history|group|module list|info =--enabled|--disabled
+pacman -S -s|-i|-l|-g =-S|-s|-i|-l|-g|-q; pacman -T =-T; pacman $ -D -k =-D|-k|-q
+zypper search|se|info|list-updates =-i|--installed-only|-u|-s|--details|-x|--match-exact|-d|-t|--type
+zypper repos|lr|locks|ll|ps|patch-check $ =-p|--priority|-P|--sort-by-priority
 snap changes|services|connections|version =; pip|pip3 search =; bun help $ =
-svn ls|list|blame|help =-r|-v|-R !*://*; hg branches|heads|tags|summary|annotate|identify =-r|-v
-tmux list-windows|list-panes|list-clients $ =-a; screen $ -ls =-l|-s
+hg branches|heads|tags|summary|annotate|identify =-r|-v
+tmux ls|list-sessions|list-windows|list-panes|list-clients|has-session $ =-a|-s|-t
+tmux show-options|show $ =-g|-s|-w|-v|-A; screen $ -ls =-l|-s
 docker|podman system events {_DOCKER}
 docker|podman container|image|volume|network|system|compose|buildx|context $ =
 lxc|incus list $ =; lxc|incus image|network|storage|profile list $ =; k3d cluster|node|registry list $ =
-ifconfig * {_ONE_WORD} =-a; nmcli con|connection|dev|device|radio $ =
-nmcli dev|device wifi list $ =; sockstat $ =-l|-4|-6
+ifconfig * {_ONE_WORD} =-a; sockstat $ =-l|-4|-6
 yum|dnf whatprovides|groupinfo =
 openssl|deno|rustup|uv|pulumi|ruff|hugo|zig|minikube|kind version $ =
 {CLOUDS}{QUERIES}"""
@@ -272,7 +289,8 @@ aws * describe-task-definition|describe-tasks|describe-job-definitions|describe-
 aws directconnect describe-virtual-interfaces; aws mediapackage describe-channel|list-channels; aws pipes describe-pipe
 aws ec2 describe-spot-*-requests; aws ecs describe-daemon-task-definition|describe-express-gateway-service
 aws cloudhsmv2 describe-clusters; aws ds describe-directories; aws datazone list-connections
-aws emr describe-notebook-*; aws securityhub get-findings; aws taxsettings list-tax-registrations
+aws dms describe-endpoints; aws appstream describe-directory-configs; aws cognito-sync list-records
+aws emr describe-notebook-*|describe-cluster; aws securityhub get-findings; aws taxsettings list-tax-registrations
 aws devicefarm list-projects|list-runs; aws dataexchange list-jobs|list-revision-assets; aws lambda-microvms list-*
 aws iotsitewise describe-pipeline|describe-task; aws lexv2-models describe-bot-recommendation
 aws sagemaker describe-algorithm|describe-*-job-*|describe-inference-component|describe-model-package|
@@ -314,7 +332,7 @@ sed =-n|-E|-r|-e|-s|-z|-u|--quiet|--silent|--expression|--regexp-extended|--null
 awk|gawk|mawk|nawk =-F|-v !/inet*
 jq =-r|-c|-s|-n|-e|-j|-a|-S|-R|-C|-M|--raw-output|--compact-output|--slurp|--null-input|--exit-status|--join-output|
     --sort-keys|--raw-input|--color-output|--monochrome-output|--tab|--indent|--arg|--argjson|--args|--slurpfile|
-    --rawfile|--stream|--seq|--unbuffered|--ascii-output
+    --rawfile|--jsonargs|--stream|--seq|--unbuffered|--ascii-output
 """
 
 # Harmless with `--version` or `--help` and nothing else, as is every program in READS. pytest, tox, yarn and the like
@@ -331,7 +349,8 @@ python|python3|javac|java|kotlinc|scala|swift|rustc|g++|cc|clang++|cmake|ninja|m
     msgcmp|msgcomm|msgconv|msgen|msgexec|msgfilter|msgfmt|msggrep|msginit|msgmerge|msgunfmt|msguniq|as|c++|cpp|gcov|
     gprof|objcopy|ranlib|strip|ctags|groff|m4|autoconf|automake|bison|flex|cpack|lz4|lzma|unzstd|sqlite|nano|emacs|
     javadoc|jdeps|jlink|jshell|gpgv|gpg-agent|strace|valgrind|xdg-open|xdg-settings|fc-cache|dbus-daemon|mandb|
-    systemd-run|systemd-inhibit|systemd-creds|systemd-notify|systemd-cat|createdb|createuser|pg_dumpall|pgbench|vacuumdb|
+    systemd-run|systemd-inhibit|systemd-creds|systemd-notify|systemd-cat|createdb|createuser|pg_dumpall|pgbench|
+    vacuumdb|
     redis-benchmark|useradd|usermod|groupadd|chsh|umount|swapoff
 """
 # Harmless with `-h` or `-V` and nothing else. To others, `-h` means to halt, and `-V` to run verbosely.
@@ -430,6 +449,14 @@ UNSAFE_WORDS = {
     "glab": r"(?i)method-override",
     # It looks the name up.
     "lsof": r"@(?!localhost\b(?![.-])|[\d.]++(?![\w-]))",
+    # A format may expand a macro, which may start a shell.
+    "rpm": r"expand|%[([]|%\{(?![A-Za-z]++(?::(?:date|day))?\})",
+    # An archive whose name has a colon is on another host.
+    "tar": ":",
+    # After a comma comes a value to set, as in `-l scterc,70,70`.
+    "smartctl": ",",
+    # The first ends a command, and the second starts a format, which may start a shell.
+    "tmux": "[;#]",
     # Only a word's first letter counts, so the next word is no value but the input, and the last is written.
     "xxd": r"(?:^| )-(?!ps )[^lscg ]\S{0,64}[lscg] |\S{66}",
 }
