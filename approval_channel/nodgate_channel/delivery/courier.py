@@ -208,7 +208,7 @@ class Courier:
                 if is_done or ReplyWay.PUBLIC not in notice.ways:
                     return None
             if notice.is_outcome:
-                return await self._outcomes.tell(scene, notice_id, notice.view)
+                return await self._outcomes.tell(scene, self._roster.written_in(scene), notice_id, notice.view)
             if not await self._turn(scene, notice):
                 return None
             message_id = await self._pacer.heeding_limits(scene, self._adapter.send(scene, notice.view, notice_id))

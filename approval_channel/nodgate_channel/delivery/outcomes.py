@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from pydantic import TypeAdapter
 
+from nodgate.model.identity import Place
 from nodgate.model.scene import Scene
 from nodgate.quick_json import encode
 from nodgate.settings import DAY_MS
@@ -49,9 +50,9 @@ class Outcomes:
         self._adapter, self._memos, self._pacer, self._words = adapter, memos, pacer, words
         self._gatherings = Gatherings[str, View]()
 
-    async def tell(self, scene: Scene, notice_id: str, view: View) -> None:
-        """Fails as the adapter or the store does."""
-        memo = f"outcomes:{scene.platform}:{scene.id}:{scene.thread_id or ''}"
+    async def tell(self, scene: Scene, place: Place, notice_id: str, view: View) -> None:
+        """`place` is the same for each scene that leads to one chat. Fails as the adapter or the store does."""
+        memo = f"outcomes:{place.platform}:{place.chat}:{place.topic or ''}"
         async with self._gatherings.join(memo, notice_id, view) as gathering:
             if not gathering:
                 return

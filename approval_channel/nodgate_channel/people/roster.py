@@ -396,6 +396,11 @@ class Roster:
         """The same before and after its group has moved."""
         return Place(scene.platform, self.current_id(scene.platform, scene.id), scene.thread_id)
 
+    def written_in(self, scene: Scene) -> Place:
+        """Where a message to it appears. A server's channel is the same by itself and as a thread of that server."""
+        place = self.place_of(scene)
+        return Place(place.platform, place.topic) if place.topic and self._is_apart(place) else place
+
     def is_same_chat(self, one: Scene, other: Scene) -> bool:
         return self.chat_of(one) == self.chat_of(other)
 

@@ -79,7 +79,8 @@ async def test_each_action_is_undone_by_one_press_once_and_after_a_restart(stage
         assert "undone already" in await chat.press(chat.approver, card, "Undo")
         assert [done.verb for done in chat.done[-2:]] == [name, reverse]
     assert "must join again" in (await chat.message(chat.approver, "Unbanned")).text
-    await chat.message(chat.group, "Unbanned")
+    # In the post that told of the ban, though the press came from another chat.
+    assert "Banned" in (await chat.message(chat.group, "Unbanned")).text
     assert len(chat.done) == 10
     reverse = await stage.store.cards.get((await stage.audit(kind="tool_approval"))[0]["card_id"])
     assert (reverse.question.tool, reverse.question.arguments["undoes_card"]) == ("unban_member", id_of(card))
