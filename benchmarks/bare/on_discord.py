@@ -35,7 +35,11 @@ class BareBot(Bot):
 
         @tree.command()
         async def unban(interaction: discord.Interaction, users: str) -> None:
-            one = partial(client.http.unban, guild_id=interaction.guild_id)
+            async def one(user: int) -> None:
+                """An undo must leave a later ban alone, so it looks first."""
+                await client.http.get_ban(user, interaction.guild_id)
+                await client.http.unban(user, interaction.guild_id)
+
             await self.ban(users.split(), one, _say(interaction), "Unbanned")
 
         @tree.command()

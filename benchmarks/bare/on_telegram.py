@@ -33,6 +33,11 @@ class TelegramBot(Bot):
         await self.press(query.data)
         await query.answer("Approved.")
 
+    async def _unban(self, chat: int, user: int) -> None:
+        """An undo must leave a later ban alone, so it looks first."""
+        await self.bot.get_chat_member(chat, user)
+        await self.bot.unban_chat_member(chat, user, only_if_banned=True)
+
     async def on_message(self, message: Any) -> None:
         chat, (word, *rest) = message.chat.id, message.text.split()
         say = partial(self.bot.send_message, chat)
@@ -43,7 +48,7 @@ class TelegramBot(Bot):
                 until = int(time.time()) + 86_400 * int(rest.pop()[:-1]) if rest[-1].endswith("d") else None
                 await self.ban(rest, partial(self.bot.ban_chat_member, chat, until_date=until), say)
             case "/unban":
-                await self.ban(rest, partial(self.bot.unban_chat_member, chat, only_if_banned=True), say, "Unbanned")
+                await self.ban(rest, partial(self._unban, chat), say, "Unbanned")
             case "/purge":
                 ids = list(range(message.message_id - int(rest[0]), message.message_id))
                 await self.purge(ids, partial(self.bot.delete_messages, chat), say)
