@@ -251,7 +251,7 @@ async def test_a_run_that_is_cut_short_loses_no_report_and_bans_nobody_twice(sta
     await eventually(lambda: len(raid.done("ban")) >= 5)
     await stage.start()
     await eventually(lambda: "unknown" in card.text and card.buttons == ["Undo"])
-    await chat.message(chat.group, "Before the interruption: Banned")
+    await chat.message(chat.group, "of 8. Banned")
     raid.end_cooldowns()
     again = await raid.card_with("Dismiss all", but_not=card)
     assert "banned already" in raid.pages(again)[0].text

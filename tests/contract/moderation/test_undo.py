@@ -212,7 +212,7 @@ async def test_what_a_crash_cuts_short_can_be_undone_and_so_can_the_rest_of_an_u
     await eventually(lambda: card.buttons == ["Undo"], "the button")
     told = await chat.message(chat.group, "Its outcome is unknown")
     assert [user for user in people if user in told.text] == targets("mute")
-    assert "unknown. Before the interruption: Muted" in card.text
+    assert "unknown. It was done for 3 of 10. Muted" in card.text
 
     stalled = stall_after(stage, chat, monkeypatch, 1)
     await chat.press(chat.approver, card, "Undo")
@@ -221,7 +221,7 @@ async def test_what_a_crash_cuts_short_can_be_undone_and_so_can_the_rest_of_an_u
     await eventually(lambda: len(stalled()) == 2 and targets("unmute"), "one done and two on their way")
     await stage.start()
     await eventually(lambda: "Undone since for 1." in card.text, "the card to say so")
-    await chat.message(chat.approver, "Its outcome is unknown. Before the interruption: Unmuted")
+    await chat.message(chat.approver, "Its outcome is unknown. It was done for 1 of 3. Unmuted")
     await chat.press(chat.approver, picker, "Everyone (3)")
     await eventually(lambda: "Undone since." in card.text and not card.buttons, "the card to say so")
     assert (targets("unmute"), len(chat.done)) == (targets("mute"), 6)

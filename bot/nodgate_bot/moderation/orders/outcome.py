@@ -68,7 +68,9 @@ def outcome_of(order: Order, performed: Sequence[Performed], words: Words) -> Ou
 def cut_short(order: Order, found: Sequence[Performed], words: Words) -> Outcome:
     """Names the people whom the platform shows it done to. Of a pin or a lockdown, no look is that sure."""
     done = [each for each in found if each.step.user_id and not each.error]
-    view = View(tuple(words.spans("operation.got_as_far", done=_done(order, done, words))) if done else ())
+    # The count comes first, since a card shows only the start of this.
+    said = words.spans("operation.got_as_far", count=len(done), total=len(order.users), done=_done(order, done, words))
+    view = View(tuple(said) if done else ())
     return Outcome(view, Result(None, view.text), bool(done), ())
 
 
