@@ -12,17 +12,16 @@ REGISTRY_NAMES = "!*:*|[!@]*/*|@*/*/*|*[*?[]*"
 _GREP = "-i|-n|-c|-l|-v|-E|-F|-w|-H|-h|-o|--ignore-case|--invert-match|--line-number|--count"
 _GREP += "|-A|-B|-C|--context|--with-filename|--color|--fixed-strings|--extended-regexp|--only-matching"
 _CERTIFICATE = "-in|-inform|-noout|-text|-dates|-enddate|-startdate|-subject|-issuer|-serial|-fingerprint|-sha1|-sha256"
+_CERTIFICATE += "|-email|-subject_hash|-issuer_hash|-ocsp_uri"
 _VOLUMES = "lvs|vgs|pvs|lvdisplay|vgdisplay|pvdisplay"
 _VOLUME_OPTIONS = """=-a|--all|-o|--options|-O|--sort|-S|--select|-v|--verbose|-m|--maps|-c|--colon|-C|--columns|
-    --units|
-    --segments|--separator|--nosuffix|--reportformat"""
+    --units|--segments|--separator|--nosuffix|--reportformat"""
 
 # These describe a disk or a certificate, and print nothing else that is in it.
 DESCRIBES = f"""
 blkid =-s|-o|-L|-U|-t|-p|-l|-i|-k|--output|--match-tag|--match-token|--label|--uuid|--probe|--info|--list-one|
     --list-filesystems
-partx -s|--show|-l|--list =-s|--show|-l|--list|
-    -b|--bytes|-g|-o|-P|-r; swaplabel * $ =
+partx -s|--show|-l|--list =-s|--show|-l|--list|-b|--bytes|-g|-o|-P|-r; swaplabel * $ =
 blockdev =--report|--getsz|--getsize64|--getss|--getpbsz|--getbsz|--getro|--getra
 smartctl =-H|-i|-a|-x|-A|-c|-l|-d|-j|--scan|--health|--info|--all|--xall|--attributes|--capabilities|--log|
     --device|--json
@@ -41,8 +40,8 @@ openssl verify =-CAfile|-untrusted; ssh-keygen $ -l|-L =-l|-L|-f|-E|-v; wipefs /
 
 _TEXT = f"""
 less|more|zless|zmore|bzless|bzmore|xzless|xzmore|lzless|lzmore|zstdless !+*[!0-9gf]* =-N|-S|-R|-r|-F|-E|-X|-n|-i|-I|-m|
-    -M|-s|-e|-d|-g|-G|-J|-K|-w|-W|
-    --LINE-NUMBERS|--chop-long-lines|--RAW-CONTROL-CHARS|--quit-if-one-screen|--ignore-case|--no-init
+    -M|-s|-e|-d|-g|-G|-J|-K|-w|-W|--LINE-NUMBERS|--chop-long-lines|--RAW-CONTROL-CHARS|--quit-if-one-screen|
+    --ignore-case|--no-init
 lzgrep|lzegrep|lzfgrep|xzgrep|xzegrep|xzfgrep|bzgrep|zegrep|zfgrep|zstdgrep ={_GREP}|{DIGITS}|-r|-x
 pdfgrep ={_GREP}|-P|-p|-m|-r|--recursive|--page-number|--page-count|--max-count|--include|--exclude
 colordiff =-i|-n|-c|-u|-r|-y|-w|-b|-q|-N; dos2unix ^ -i|--info =-i|--info; zip ^ -sf * $ =-sf
@@ -60,9 +59,10 @@ unzip ^ -t|-v|-Z =-t|-v|-Z|-1|-l|-q; tar ^ -d|--diff|--compare =-d|--diff|--comp
 unrar l|v|t =; jar tf|tvf !@* =; ar t|tv !@* =; ar ^ -t !@* =-t|-v
 diff3 =-m|-e|-A|-E|-x|-3; wdiff =-1|-2|-3|-s|-n; getfattr =-d|-n|-m|-R|-h; xattr =-l|-p|-r; enca =-L|-i|-m
 uuidgen|isutf8|uchardet|chardetect =; sha3sum =-c
-ffprobe !*:* =-v|-hide_banner|-show_format|-show_streams; pdftotext * - $ !*[*?[]* =-layout|-raw|-f|-l
+ffprobe !*:* =-v|-i|-hide_banner|-show_format|-show_streams|-show_entries|-select_streams
+pdftotext * - $ !*[*?[]* =-layout|-raw|-f|-l
 pdfimages -list =-list
-addr2line !@* =-e|-f|-C|-i|-p; scc $ =; xsv|qsv headers|count|stats =; kill ^ -l|-L =-l|-L
+addr2line !@* =-e|-f|-C|-i|-p; scc $ =; xsv|qsv headers|count =; xsv stats =; kill ^ -l|-L =-l|-L
 hash $ =-l; nice|clear $ =; tput cols|lines|colors|longname $ =; stty size $ =; stty $ =-a|--all|-g|--save
 help =-d|-m|-s; openssl md5|sha1|sha256|sha512|dgst =-md5|-sha1|-sha256|-sha512|-hex|-r
 openssl version $ =-a|-d; ssh $ -Q =-Q
@@ -71,12 +71,12 @@ node ^ -c|--check * $ !*[*?[]* =-c|--check; php ^ -l * $ !*[*?[]* =-l
 """
 
 _MACHINE = f"""
-htop|btop|iotop =--tree|--user|--pid|--filter|--readonly|
-    --sort-key|--delay|--only|--batch|-u|-p|-d|-s|-t|-C|-o|-b|-n|-a|-P|-k|{DIGITS}
-pidstat =-d|-r|-u|-w|-t|-p|-h|-l|-C|-I|-s|-G|-U; sar =-I|-u|-r|-b|-B|-d|-n|-q|-w|-W|-v|-S|-P|-p|-h|-A|-f|-s|-e|--dev
+htop|btop|iotop =--tree|--user|--pid|--filter|--readonly|--sort-key|--delay|--only|--batch|-u|-p|-d|-s|-t|-C|-o|-b|-n|
+    -a|-P|-k|{DIGITS}
+pidstat =-d|-r|-u|-w|-t|-p|-h|-l|-C|-I|-s|-G|-U; sar =-I|-u|-r|-b|-B|-d|-n|-q|-w|-W|-v|-S|-P|-p|-h|-A|-f|-s|-e|-F|-H|
+    -i|-m|-t|-y|-z|--dev|--pretty
 lshw =-short|-class|-C|-json|-xml|-html|-businfo|-sanitize|-numeric
-numactl $ -H|--hardware|-s|--show =-H|--hardware|-s|
-    --show
+numactl $ -H|--hardware|-s|--show =-H|--hardware|-s|--show
 acpi $ =-b|--battery|-a|--ac-adapter|-t|-c|-V|--everything|-i|--details|-f; kmod list|static-nodes $ =
 duf =--all|--inodes|--json|--only|--hide|--only-fs|--hide-fs|--output|--sort|--theme
 modprobe $ -c|--showconfig =-c|--showconfig; modprobe ^ --show-depends =--show-depends; capsh $ --print =--print
@@ -87,7 +87,7 @@ run-parts ^ --test|--list * $ =--test|--list
 semanage port|boolean|fcontext|login|user|module|permissive $ -l|--list =-l|--list|-C|--locallist
 semodule $ -l|--list-modules =-l|--list-modules; auditctl $ -l|-s =-l|-s
 pactl list|info|stat|get-default-sink|get-default-source =; aplay|arecord $ -l|-L =-l|-L; xinput list|list-props =
-a2query =-a|-c|-m|-M|-s|-v|-q; postconf $ -d|-m|-a =-d|-m|-a; jps $ =-l|-q
+setarch $ --list =--list; a2query =-a|-c|-m|-M|-s|-v|-q; postconf $ -d|-m|-a =-d|-m|-a; jps $ =-l|-q
 dmidecode =-t|-s|-q|--type|--string; sensors =-f|-A|-u|-j; numastat|inxi $ =
 runlevel|oomctl|tload|ischroot|faillock|choom|zramctl $ =; chsh $ -l|--list-shells =-l|--list-shells
 chrt|taskset * $ -p|--pid !*[*?[]* =-p|--pid|-a|--all-tasks|-c|--cpu-list|-v; chrt $ -m|--max =-m|--max; ionice $ =
@@ -100,7 +100,8 @@ systemd-tmpfiles|systemd-sysusers $ --cat-config|--tldr =--cat-config|--tldr; bu
 busctl $ =--user
 systemctl $ =--failed; userdbctl user|group|users-in-group|groups-of-user =; networkctl lldp|label =
 machinectl list-images|image-status =
-loginctl $ =; loginctl show-user|show-session|user-status|session-status =--no-pager; coredumpctl list =--no-pager
+loginctl $ =; loginctl show-user|show-session|user-status|session-status =--no-pager; coredumpctl $ =
+coredumpctl list =
 hostnamectl hostname|chassis|location $ =--static|--pretty; localectl $ =; localectl status|list-* =--no-pager
 timedatectl show|show-timesync|timesync-status|list-timezones =-p|--property|--value|-a|--all|--no-pager
 chronyc tracking|sources|sourcestats|activity|ntpdata|selectdata|serverstats $ =-v|-n
@@ -152,9 +153,7 @@ iptables|ip6tables -L|-S|--list|--list-rules =-L|-S|--list|--list-rules|-n|-v|-x
 iptables-save|ip6tables-save $ =-t|-c; ipset list =-n|-t; nft list !*[!a-z0-9_-]* =-a|-n|-j
 conntrack $ -L|-C|-S =-L|-C|-S
 ufw status|show|version =; ufw app list|info =; fail2ban-client status|ping|version|banned =
-firewall-cmd $ =--state|--zone|--permanent|--list-all|--list-all-zones|--list-ports|--list-services|--list-rich-rules|
-    --list-interfaces|--list-sources|--list-forward-ports|--get-active-zones|--get-default-zone|--get-zones|
-    --get-services|--query-service|--query-port|--query-masquerade|--info-service|--info-zone
+firewall-cmd $ =--state|--zone|--permanent|--list-*|--get-*|--query-*|--info-*
 tailscale status|ip|version|netcheck $ =--json|-4|-6; showmount $ =-e|-a; exportfs $ =-v|-s
 """
 
@@ -215,8 +214,7 @@ git worktree|remote prune -n|--dry-run =-n|--dry-run|-v
 git add -n|--dry-run =-n|--dry-run|-A|-v; git interpret-trailers --parse =--parse
 hg parents|tip|bookmarks|branch|root|manifest|id|st $ =; hg files =-r; svnversion =-n
 hg status|st|log|diff =-r|--rev|-c|--change|-l|--limit|-v|-f|--follow|-d|--date|-C|-k|--keyword|-u|--user|-b|--branch|
-    -p|
-    --patch|-g|--git|-M|--no-merges|--stat|-G|--graph|-I|--include|-X|--exclude|-A|--all|-m|--modified|-a|--added|
+    -p|--patch|-g|--git|-M|--no-merges|--stat|-G|--graph|-I|--include|-X|--exclude|-A|--all|-m|--modified|-a|--added|
     --removed|--deleted|--unknown|-i|--ignored|-n|-w|-U|--unified
 hg cat =-r|--rev
 svn st|stat|status|di|diff|log|info|ls|list|cat|blame|annotate|praise|proplist|propget|help !*://* =-r|--revision|-c|
@@ -306,7 +304,7 @@ _FAMILIES = f"""
 pmap =-x|--extended|-d|--device|-q|-X|-p|--show-path; dnsdomainname|routel|xdg-user-dir $ =
 xdg-user-dir DESKTOP|DOWNLOAD|TEMPLATES|PUBLICSHARE|DOCUMENTS|MUSIC|PICTURES|VIDEOS $ =
 ip {_OBJECTS} $ {_IP}; ip {_OBJECTS} show|sh|list|ls|lst|help {_IP}
-ip a|addr|address|r|ro|route|ru|rule|n|neigh l {_IP}; ip r|ro|route g|get {_IP}; ip a|addr|address s {_IP}
+ip a|addr|address|r|ro|route|ru|rule|n|neigh l {_IP}; ip r|ro|route g|get {_IP}; ip a|addr|address|r|ro|route s {_IP}
 gh status =-o|--org|-e|--exclude; gh environment|reference|formatting|exit-codes $ =
 glab repo search =-s|--search
 npm team|org ls {_LISTING}; npm access list|get {_LISTING}; npm stars|help-search =; npm version $ =--json

@@ -9,23 +9,22 @@ from nodgate.policy.knowledge.queries import DESCRIBES, QUERIES, REGISTRY_NAMES
 # No option in the manual of one of these writes or starts anything, so they need no list. The first print no file.
 _LIST_WITH_ANY_OPTION = """ls|dir|vdir|stat|df|pwd|echo|true|false|:|basename|dirname|realpath|readlink|which|whereis|
     type|cd|pushd|popd|tr|seq|namei|pathchk|filefrag|isosize|findfs|e2freefrag|lsblk|iostat"""
-ANY_OPTION = f"""{_LIST_WITH_ANY_OPTION}|
-    cat|head|tail|nl|tac|rev|cut|paste|join|comm|cmp|column|fold|fmt|expand|unexpand|od|hexdump|hd|strings|md5sum|md5|
-    sha1sum|sha224sum|sha256sum|sha384sum|sha512sum|shasum|b2sum|cksum|sum|readelf|diff|sleep|expr|pr|numfmt|tsort|
-    factor|base32|basenc|look|size|c++filt|pdfinfo|col|colrm|colcrt|bc|getcap|csvlook|csvstat|csvcut|zipinfo|zipdetails|
-    cal|ncal|lzmainfo|whoami|id|groups|uname|nproc|uptime|free|w|who|users|last|lastb|pinky|tty|locale|lscpu|lsusb|
-    lsmod|lsmem|
-    lsattr|vmstat|mpstat|netstat|pgrep|pidof|pstree|pwdx|prtstat|pslog|getconf|sw_vers|lsb_release|top|findmnt|getfacl|
-    logname|vm_stat|getenforce|dirs|ipcs|modinfo|mountpoint|pg_config|fincore|lsfd|lslocks|lsns|lsipc|lsirq|lslogins|
-    lsscsi|lscgroup|lsgpio|fc-scan|fc-query|fc-list|fc-match|fc-pattern|fc-conflist|llvm-config|zdump|
-    systemd-detect-virt|systemd-path|systemd-escape|systemd-id128|systemd-cgls|systemd-cgtop"""
+ANY_OPTION = f"""{_LIST_WITH_ANY_OPTION}|cat|head|tail|nl|tac|rev|cut|paste|join|comm|cmp|column|fold|fmt|expand|
+    unexpand|od|hexdump|hd|strings|md5sum|md5|sha1sum|sha224sum|sha256sum|sha384sum|sha512sum|shasum|b2sum|cksum|sum|
+    readelf|diff|sleep|expr|pr|numfmt|tsort|factor|base32|basenc|look|size|c++filt|pdfinfo|col|colrm|colcrt|bc|getcap|
+    csvlook|csvstat|csvcut|zipinfo|zipdetails|cal|ncal|lzmainfo|whoami|id|groups|uname|nproc|uptime|free|w|who|users|
+    last|lastb|pinky|tty|locale|lscpu|lsusb|lsmod|lsmem|lsattr|vmstat|mpstat|netstat|pgrep|pidof|pstree|pwdx|prtstat|
+    pslog|getconf|sw_vers|lsb_release|top|findmnt|getfacl|logname|vm_stat|getenforce|dirs|ipcs|modinfo|mountpoint|
+    pg_config|fincore|lsfd|lslocks|lsns|lsipc|lsirq|lslogins|lsscsi|lscgroup|lsgpio|fc-scan|fc-query|fc-list|fc-match|
+    fc-pattern|fc-conflist|llvm-config|zdump|systemd-detect-virt|systemd-path|systemd-escape|systemd-id128|systemd-cgls|
+    systemd-cgtop"""
 
 # These show names and sizes, never what is in a file. To `test` and `printf`, most words with a dash are no options.
 LISTS = f"""{DESCRIBES}
 {_LIST_WITH_ANY_OPTION}; test|[ !-v|-R; printf !-v; du {options.DU}; command -v|-V =-v|-V|-p
 tree =-a|-d|-f|-i|-l|-x|-L|-P|-I|-p|-u|-g|-s|-h|-D|-F|-C|-n|-t|-r|-v|-U|-J|-Q|-N|-A|{DIGITS}|--dirsfirst|--filesfirst|
-    -c|-q|-S|-X|--inodes|--device|--timefmt|--metafirst|
-    --noreport|--prune|--gitignore|--du|--si|--filelimit|--charset|--matchdirs|--ignore-case|--sort
+    -c|-q|-S|-X|--inodes|--device|--timefmt|--metafirst|--noreport|--prune|--gitignore|--du|--si|--filelimit|--charset|
+    --matchdirs|--ignore-case|--sort
 find {options.FIND}; fd|fdfind {options.FD}
 eza|exa|lsd =-1|-a|-A|-d|-D|-F|-g|-h|-i|-I|-l|-L|-r|-R|-s|-S|-t|-T|--all|--long|--oneline|--recursive|--tree|--level|
     --depth|--reverse|--sort|--color|--icons|--git|--git-ignore|--header|--ignore-glob|--group-directories-first
@@ -86,9 +85,9 @@ uniq $ {options.UNIQ}; uniq < * {_ONE_WORD} {options.UNIQ}; xxd $ {_XXD}; xxd < 
 base64 =-d|-D|--decode|-i|--ignore-garbage|-w|--wrap|{DIGITS}
 shuf =-e|--echo|-i|--input-range|-n|--head-count|-r|--repeat|-z|--zero-terminated
 iconv =-f|--from-code|-t|--to-code|-l|--list|-c|-s|--silent; nm !@* {options.NM}; objdump !@* {options.OBJDUMP}
-whatis|apropos =-r|--regex|-w|--wildcard|-l|--long|-s|--sections|--section|-e|--exact|-a|--and
+whatis|apropos =-r|--regex|-w|--wildcard|-l|--long|-s|--sections|--section|-e|--exact|-a|--and|-L|--locale
 tokei =-e|--exclude|-f|--files|-s|--sort|-t|--type|-C|--compact|--hidden|-l|--languages
-man =-k|-f|-w|-a|-K|-s|--path|--where|--apropos|--whatis|--all|--sections|--regex
+man =-k|-f|-w|-a|-K|-s|-L|--locale|--path|--where|--apropos|--whatis|--all|--sections|--regex
 sdiff =-s|-w|-l|-i|-W|--width|--suppress-common-lines|--left-column; diffstat $ =-t|-l|-s|-C|-p
 cargo $ =--list; git $ =-h
 ag|ack =-i|-w|-v|-l|-L|-c|-n|-r|-s|-o|-Q|-A|-B|-C|-H|-h|-g|-G|{DIGITS}|--ignore-case|--literal|--count|--context|
@@ -184,8 +183,8 @@ heroku apps|ps|logs|releases|addons|apps:info|pg:info $ =-a|--app|-n|--tail; ver
 vault|nomad|consul status|version|members $ =; velero backup|restore|schedule get =
 argocd app|cluster|proj|repo list $ =
 zfs|zpool list|status|get =-H|-o|-t|-r|-v; multipass|limactl|ollama list $ =; ollama ps $ =
-b3sum|xxhsum|crc32|lzcat|mediainfo|soxi|pdffonts|mdfind|
-    hostid|system_profiler|sestatus|dust|csvjson =-i|-n|-c|-l|-h|-u|-r|-v|-E|-x
+b3sum|xxhsum|crc32|lzcat|mediainfo|soxi|pdffonts|mdfind|hostid|system_profiler|sestatus|dust|csvjson =-i|-n|-c|-l|-h|-u|
+    -r|-v|-E|-x
 locate|plocate =-i|-b|-e|-A|-n|-c|-l|-r|-w|-0|--regex|--basename|--existing|--ignore-case|--limit|--count
 finger !*@* =-s|-l|-p|-m; tasklist $ =
 pip|pip3 list|freeze|check|inspect {_PIP} !-f; pip|pip3 show {_PIP}; pip|pip3 index versions =--pre
@@ -241,7 +240,7 @@ kubectl|oc wait {_KUBE_GET}; kubectl|oc get {_KUBE_SECRETS}
 doctl compute droplet|volume|domain|image|region|size|firewall|load-balancer|snapshot list $ =--format
 resolvectl|networkctl status =
 apt-cache showpkg|pkgnames|stats|showsrc =; apt-file search|find|list|show =-x|--regexp|-i|-l|--package-only|-F
-aptitude search|show|why =
+aptitude search|show|showsrc|why|why-not|versions|changelog =
 dpkg -I|-c|--info|--contents =-I|-c|--info|--contents; dnf|yum history $ =
 dnf|yum history|group|module list|info =--enabled|--disabled
 pacman -S -s|-i|-l|-g =-S|-s|-i|-l|-g|-q; pacman -T =-T; pacman $ -D -k =-D|-k|-q
@@ -338,20 +337,18 @@ jq =-r|-c|-s|-n|-e|-j|-a|-S|-R|-C|-M|--raw-output|--compact-output|--slurp|--nul
 # Harmless with `--version` or `--help` and nothing else, as is every program in READS. pytest, tox, yarn and the like
 # are not: they load the project's code first.
 VERSIONED = """
-python|python3|javac|java|kotlinc|scala|swift|rustc|g++|cc|clang++|cmake|ninja|meson|gradle|ant|bundle|
-    elixir|erl|ghc|julia|lua|dart|flutter|npx|corepack|eslint|prettier|vitest|vite|biome|playwright|
-    mypy|pyright|black|isort|nox|hatch|pre-commit|coverage|alembic|django-admin|jupyter|
-    psql|pg_dump|postgres|mysql|sqlite3|redis-cli|redis-server|mongosh|mongod|ansible|ansible-playbook|packer|
-    kustomize|bash|zsh|sh|curl|wget|ssh|rsync|gpg|ffmpeg|pandoc|protoc|shellcheck|golangci-lint|gdb|ld|ldd|vim|nvim|
-    code|split|install|truncate|mktemp|yes|nohup|scp|
-    rm|cp|mv|mkdir|ln|chmod|chown|touch|dd|tee|xargs|env|timeout|patch|zip|sed|awk|gawk|just|claude|codex|nodgate|
-    rmdir|link|unlink|chgrp|chcon|mkfifo|mknod|csplit|ptx|stdbuf|jq|gettext|ngettext|envsubst|xgettext|msgattrib|msgcat|
-    msgcmp|msgcomm|msgconv|msgen|msgexec|msgfilter|msgfmt|msggrep|msginit|msgmerge|msgunfmt|msguniq|as|c++|cpp|gcov|
-    gprof|objcopy|ranlib|strip|ctags|groff|m4|autoconf|automake|bison|flex|cpack|lz4|lzma|unzstd|sqlite|nano|emacs|
-    javadoc|jdeps|jlink|jshell|gpgv|gpg-agent|strace|valgrind|xdg-open|xdg-settings|fc-cache|dbus-daemon|mandb|
-    systemd-run|systemd-inhibit|systemd-creds|systemd-notify|systemd-cat|createdb|createuser|pg_dumpall|pgbench|
-    vacuumdb|
-    redis-benchmark|useradd|usermod|groupadd|chsh|umount|swapoff
+python|python3|javac|java|kotlinc|scala|swift|rustc|g++|cc|clang++|cmake|ninja|meson|gradle|ant|bundle|elixir|erl|ghc|
+    julia|lua|dart|flutter|npx|corepack|eslint|prettier|vitest|vite|biome|playwright|mypy|pyright|black|isort|nox|hatch|
+    pre-commit|coverage|alembic|django-admin|jupyter|psql|pg_dump|postgres|mysql|sqlite3|redis-cli|redis-server|mongosh|
+    mongod|ansible|ansible-playbook|packer|kustomize|bash|zsh|sh|curl|wget|ssh|rsync|gpg|ffmpeg|pandoc|protoc|
+    shellcheck|golangci-lint|gdb|ld|ldd|vim|nvim|code|split|install|truncate|mktemp|yes|nohup|scp|rm|cp|mv|mkdir|ln|
+    chmod|chown|touch|dd|tee|xargs|env|timeout|patch|zip|sed|awk|gawk|just|claude|codex|nodgate|rmdir|link|unlink|chgrp|
+    chcon|mkfifo|mknod|csplit|ptx|stdbuf|jq|gettext|ngettext|envsubst|xgettext|msgattrib|msgcat|msgcmp|msgcomm|msgconv|
+    msgen|msgexec|msgfilter|msgfmt|msggrep|msginit|msgmerge|msgunfmt|msguniq|as|c++|cpp|gcov|gprof|objcopy|ranlib|strip|
+    ctags|groff|m4|autoconf|automake|bison|flex|cpack|lz4|lzma|unzstd|sqlite|nano|emacs|javadoc|jdeps|jlink|jshell|gpgv|
+    gpg-agent|strace|valgrind|xdg-open|xdg-settings|fc-cache|dbus-daemon|mandb|systemd-run|systemd-inhibit|
+    systemd-creds|systemd-notify|systemd-cat|createdb|createuser|pg_dumpall|pgbench|vacuumdb|redis-benchmark|useradd|
+    usermod|groupadd|chsh|umount|swapoff
 """
 # Harmless with `-h` or `-V` and nothing else. To others, `-h` means to halt, and `-V` to run verbosely.
 BRIEFLY_VERSIONED = words(

@@ -176,7 +176,9 @@ class Pattern:
         if self._options_end is not None and call.operands_before_last_option > self._options_end:
             return False
         for index, choices in enumerate(self._operands):
-            if index in call.doubtful and choices.words != {"*"}:
+            # After `--` a subcommand's name is a path: `git stash -- list` stashes that file.
+            is_path = "--" in call.given and index >= call.operands_before_last_option
+            if (is_path or index in call.doubtful) and choices.words != {"*"}:
                 return False
         if self._only is not None:
             allowed = _allowed(self._only, with_layout=not self._starts_with_option)
