@@ -191,6 +191,11 @@ def test_a_file_beside_it_cannot_pass_for_a_standard_module(passes, shop):
     assert not passes("python tools/job.py", "tools/job.py", "import json")
 
 
+def test_a_text_made_to_be_slow_is_confirmed(passes):
+    assert not passes("node job.js", "job.js", "import" + " " * 200_000)
+    assert not passes("python job.py", "job.py", "import a" + ".a\\\n" * 15_000)
+
+
 def test_more_imports_than_are_read_are_confirmed(passes, shop):
     for number in range(40):
         (shop / f"part{number}.py").write_text(f"import part{number + 1}\n" * (number < 39))

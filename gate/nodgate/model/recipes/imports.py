@@ -28,7 +28,7 @@ def python_packages(script: str, name: str) -> list[str]:
 
 
 def javascript_imports(text: str) -> list[str]:
-    return re.findall(r"""\b(?:from|import|require)\s*\(?\s*["'](\.\.?/[\w./-]+)["']""", text)
+    return re.findall(r"""\b(?:from|import|require)\s*+\(?\s*+["'](\.\.?/[\w./-]+)["']""", text)
 
 
 def javascript_modules(script: str, name: str) -> list[str]:

@@ -16,6 +16,8 @@ _ASSIGNMENT = re.compile(
     re.DOTALL,
 )
 _RULE = re.compile(rf"((?>(?:{_REFERENCE}|[^:])+))::?(.*)", re.DOTALL)
+# Most rules, which need none of the work below.
+_PLAIN_RULE = re.compile(r"(\w[\w./-]*):([\w./ -]*)")
 _CONDITIONS = ("ifeq", "ifneq", "ifdef", "ifndef")
 _ON_WINDOWS = "($(OS),Windows_NT)"
 
@@ -71,6 +73,9 @@ class _Makefile:
                 is_skipped = any(skipped for skipped, _ in branches)
             if rule and line.startswith(self._prefix):
                 rule.lines += [] if is_skipped else [(number, line[1:].replace(f"\\\n{self._prefix}", "\\\n"))]
+                continue
+            if not is_skipped and (plain := _PLAIN_RULE.fullmatch(line)):
+                self._add(plain[1], rule := _Rule(path, list(dict.fromkeys(plain[2].split()))))
                 continue
             line, _, comment = line.replace("\\\n", " ").replace("\\#", "\0").partition("#")
             line = line.replace("\0", "#").strip()

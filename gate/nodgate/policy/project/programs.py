@@ -19,7 +19,7 @@ _TEST = re.compile(r"test_\w+\.py|\w+_test\.py|tests\.py")
 class Programs:
     def __init__(self, places: Places, facts: Mapping[str, FileFact], cwd: str) -> None:
         self._places, self._facts, self._cwd = places, facts, cwd
-        self._room = 2 * imports.MAX_IMPORTED_TEXT
+        self._room = imports.MAX_IMPORTED_TEXT
         # The places of the files that were judged, and of those that they write.
         self.sources: set[str] = set()
         self.written: set[str] = set()

@@ -38,12 +38,14 @@ _PLAIN_DUNDERS = words("__name__ __doc__ __file__ __init__ __class__ __version__
 _READS, _WRITES = words("read_text read_bytes"), words("write_text write_bytes mkdir touch")
 _TAKE_PATH = words("open os.makedirs os.mkdir")
 _OTHER_ENCODING = re.compile(r"\A(?:.*\n)?[ \t\f]*#.*coding[:=](?![ \t]*utf-?8\b)")
-_MAX_STEPS = 64
+_MAX_STEPS, _MOST_DOTS = 64, 256
 
 
 def reach(text: str, file: str) -> Reach:
     """Raises Unrecognised."""
-    if _OTHER_ENCODING.match(text):
+    # The parser's time for a dotted name grows with the square of its length.
+    lines = re.sub(r"\\(?:\r\n?|\n)", "", text).split("\n")
+    if _OTHER_ENCODING.match(text) or any(line.count(".") > _MOST_DOTS for line in lines):
         raise Unrecognised
     try:
         with warnings.catch_warnings(action="ignore"):
