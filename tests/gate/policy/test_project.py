@@ -451,6 +451,14 @@ def test_a_glob_of_folders_passes_where_no_link_leads_out(passes, shop, tmp_path
     assert (passes(*call, cwd=tmp_path), passes(*call, cwd=shop)) == (True, False)
 
 
+def test_a_glob_of_files_passes_unless_it_may_match_an_agents_settings(passes, tmp_path):
+    for name in ("data/a.json", "app/opencode.json"):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).touch()
+    commands = [f"prettier --write {glob}" for glob in ("data/*.json", "app/*.json", "*.json", "*/*.json")]
+    assert [passes("Bash", {"command": each}, cwd=tmp_path) for each in commands] == [True, False, False, False]
+
+
 def test_edits(passes, shop):
     inside = ["src/a.py", f"{shop}/new/b.py", "/tmp/scratch-note", "~/.claude/plans/a.md", ".claude/worktrees/a/b.py"]
     outside = ["../note", "away/note", "sub/dangling", ".git/hooks/a", "hooks/a", ".Claude/agents/a.md", PROJECT]

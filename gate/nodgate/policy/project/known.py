@@ -10,6 +10,7 @@ GUARDED = words(
     "opencode.json opencode.jsonc .pi .windsurf .cline .clinerules .roo .kiro .qwen .amp .continue .factory .copilot "
     ".aider.conf.yml .gitconfig"
 )
+GUARDED_FILES = {name for name in GUARDED if name[0] != "."}
 GUARDED_PATHS = re.compile(
     r"/(?:\.github/(?:hooks|copilot)|\.vscode/(?:settings|mcp)\.json|\.config/(?:opencode|git|nodgate|amp|goose))(?:/|$)"
 )

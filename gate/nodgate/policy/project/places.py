@@ -26,6 +26,7 @@ class Places:
         self._cwd, self._folder = folded(cwd), folded(folder)
         # What holds the project or the home folder is nobody's scratch, even under /tmp.
         self._not_scratch = {top[1] for each in (self._root, self._home) if (top := paths.TEMPORARY.match(each))}
+        self._reports_settings = any(posixpath.basename(key).casefold() in known.GUARDED_FILES for key in facts)
         # The policy and the caller's side may differ on which folder a word is in, so a link is known by its name.
         self._ways_out = {
             posixpath.basename(place)
@@ -116,6 +117,10 @@ class Places:
         place = known.WORKTREES.sub("/", place)
         return known.GUARDED.isdisjoint(place.split("/")) and not known.GUARDED_PATHS.search(place)
 
+    def _may_hold_settings(self, glob: str) -> bool:
+        """An agent reads them from its working folder upward. Elsewhere, a glob's matches are among the facts."""
+        return is_within(self._folder, posixpath.dirname(glob)) or self._reports_settings
+
     def _stays(self, place: str) -> bool:
         """Whether no name in it is, or can expand to, a way out."""
         *folders, last = place.removeprefix(self._root).split("/")
@@ -125,7 +130,8 @@ class Places:
             self._work.spend(len(glob))
             names = (name for name in (*self._ways_out, *known.GUARDED, "..") if name[0] != "." or glob[0] in ".[")
             # Of the guarded names, only the hidden ones are folders.
-            names = (name for name in names if glob == last or name[0] == "." or name in self._ways_out)
+            may_be_file = glob == last and (any(map(is_glob, folders)) or self._may_hold_settings(place))
+            names = (name for name in names if may_be_file or name[0] == "." or name in self._ways_out)
             if any(fnmatchcase(name, glob) for name in names):
                 return False
         return True
