@@ -8,6 +8,9 @@ from itertools import islice
 from nodgate.model.arguments import HOME_FOLDER, PROJECT, WORKING_FOLDER
 
 _MOST_FOLDERS, _MOST_ENTRIES, _MOST_LINKS = 64, 4096, 128
+_MOST_NAMED = 1024
+_INSTALLED = (".venv", "venv", "node_modules")
+_AS_NAMES = str.maketrans(dict.fromkeys("/\"'`()[]{}<>,;:=|&", " "))
 # In the home folder: where an edit could take the hook out, or turn it off.
 _AGENTS_SETTINGS = (
     *(".claude/settings.json", ".codex/hooks.json", ".codex/config.toml", ".gemini/settings.json"),
@@ -26,6 +29,9 @@ def add_project(facts: dict[str, dict[str, str | bool]], start: str, *, is_whole
     if root and may_write:
         named = (str(fact["resolved"]) for fact in facts.values() if fact.get("is_folder"))
         links = _links(dict.fromkeys((root, folder, *named)))
+        if (deeper := _links_named_in_scripts(facts, root, folder)) is None:
+            root = None
+        links = list(dict.fromkeys(links + (deeper or [])))
     if root is None or len(links) > _MOST_LINKS or _holds_agents_settings(root, home):
         # A file of this name must not pass for the project.
         facts.pop(PROJECT, None)
@@ -69,6 +75,33 @@ def _links(folders: Iterable[str]) -> list[str]:
         try:
             with os.scandir(folder) as entries:
                 links += [entry.path for entry in islice(entries, _MOST_ENTRIES) if entry.is_symlink()]
+        except OSError:
+            continue
+    return [link for link in links if link.isprintable()]
+
+
+def _links_named_in_scripts(facts: dict[str, dict[str, str | bool]], root: str, folder: str) -> list[str] | None:
+    """A script may put a path together, so any of its words may be any step of one. None if there are too many."""
+    if not (scripts := [fact for fact in facts.values() if "text" in fact]):
+        return []
+    names = {name for fact in scripts for name in str(fact["text"]).translate(_AS_NAMES).split()}
+    starts = [folder, *(os.path.dirname(str(fact["resolved"])) for fact in scripts)]
+    # And the folders above those, which `..` leads to.
+    for start in starts:
+        starts += [os.path.dirname(start)] if start.startswith(f"{root}/") else []
+    waiting, links = list(dict.fromkeys(starts)), []
+    for each in waiting:
+        if len(waiting) > _MOST_NAMED:
+            return None
+        try:
+            with os.scandir(each) as entries:
+                for entry in islice(entries, _MOST_ENTRIES):
+                    if not names.issuperset(entry.name.split()):
+                        continue
+                    if entry.is_symlink():
+                        links.append(entry.path)
+                    elif entry.is_dir() and entry.path not in waiting and entry.name not in _INSTALLED:
+                        waiting.append(entry.path)
         except OSError:
             continue
     return [link for link in links if link.isprintable()]

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from nodgate.client.contents import start_of, summed
+from nodgate.client.contents import digest, start_of
 from nodgate.client.facts import (
     WORD,
     Facts,
@@ -21,7 +21,7 @@ from nodgate.client.facts import (
     unquoted,
 )
 from nodgate.client.secret_files import leads_to_secret
-from nodgate.model.arguments import MAX_PATH, OTHER_FILES, SCRIPT_SUFFIXES, is_glob
+from nodgate.model.arguments import AS_TEXT, MAX_PATH, OTHER_FILES, SCRIPT_SUFFIXES, is_glob
 from nodgate.model.recipes import recipes, runs_tasks
 from nodgate.model.recipes.project import (
     MAX_DEPTH,
@@ -106,13 +106,16 @@ class _Report(Project):
             self._note(path, None, "", exists=False)
 
     def add_imports(self) -> None:
-        """For the `project` mode, which confirms a script that lacks one of these. So a limit only stops this."""
+        """For the `project` mode, which confirms a script if one of these has no text. So a limit only stops this."""
         if not self._programs:
             return
         from nodgate.model.recipes import imports
 
         left, room = min(imports.MAX_IMPORTS, MAX_FILES - self._files), min(imports.MAX_IMPORTED_TEXT, self._room // 4)
         waiting = [(path, path) for path in self._programs]
+        for folder in {os.path.dirname(path) for path, language in self._programs.items() if language.startswith("py")}:
+            for path in islice(_hiding_modules(folder), 1):
+                self._note_presence(path)
         for script, file in waiting:
             text, is_python = self._texts[file] or "", self._programs[script].startswith("py")
             if is_python:
@@ -121,19 +124,19 @@ class _Report(Project):
                 packages = (path for name in names for path in imports.python_packages(script, name))
                 for package in islice(filter(os.path.isfile, packages), max(left, 0)):
                     left -= 1
-                    self._note(package, None, "", exists=True)
+                    self._note_presence(package)
             else:
                 names = imports.javascript_imports(text)[:MAX_FILES]
                 paths = [path for name in names for path in imports.javascript_modules(file, name)]
             for path in (path for path in paths if path not in self._texts and os.path.isfile(path)):
                 left, room = left - 1, room - os.path.getsize(path)  # noqa: PTH202
-                if left < 0 or room < 0:
-                    return
                 # Its data may hold secrets, and only its being there counts.
-                if path.endswith(".json") or leads_to_secret(path):
-                    self._note(path, None, "", exists=True)
+                if left < 0 or room < 0 or path.endswith(".json") or leads_to_secret(path):
+                    self._note_presence(path)
                 elif self.text(path) is not None:
                     waiting.append((script, path))
+                if left < 0 or room < 0:
+                    return
 
     def _read(self, path: str, key: str | None) -> str | None:
         if leads_to_secret(path):
@@ -143,7 +146,7 @@ class _Report(Project):
             raise PastLimit
         try:
             # The kernel's own files claim to be empty, and reading one may wait or use it up.
-            size = os.stat(path).st_size
+            size = (status := os.stat(path)).st_size
             held = start_of(path, min(size, MAX_TEXT + 1)) if size else b""
         except OSError:
             self._note(path, key, "", withheld="unreadable")
@@ -157,20 +160,30 @@ class _Report(Project):
         data = text.encode()
         length = len(data) + 5 * (len(text) - len(data.translate(None, _ESCAPED))) // 2
         if size > MAX_TEXT or length > self._room:
-            self._note(path, key, f"{size}:{os.stat(path).st_ctime_ns}", withheld="too_big")
+            self._note(path, key, f"{size}:{status.st_ctime_ns}", withheld="too_big")
             return None
         self._room -= length
-        self._note(path, key, "", text=text)
+        self._note(path, key, text, status.st_ctime_ns, text=text)
         return text
 
-    def _note(self, path: str, key: str | None, state: str, /, **said: str | bool) -> None:
+    def _fact(self, path: str, key: str | None) -> dict[str, str | bool]:
         key = key or self._keys.get(path) or path.removeprefix(os.path.join(self._start, ""))
-        fact = self._facts.setdefault(key, {"resolved": os.path.realpath(path)})
+        return self._facts.setdefault(key, {"resolved": os.path.realpath(path)})
+
+    def _note_presence(self, path: str) -> None:
+        fact = self._fact(path, None)
+        fact |= {"exists": True, "content": fact.get("content", "present")}
+
+    def _note(self, path: str, key: str | None, state: str, changed: int = 0, /, **said: str | bool) -> None:
+        fact = self._fact(path, key)
         if said.items() <= fact.items() and "content" in fact:
             return
         # A word's own digest may be of the whole file, of which only a part counts.
         before = "" if path.endswith("/package.json") else fact.get("content", "")
-        fact |= {**said, "content": summed([str(before), state, *said])}
+        if "text" in said and not before:
+            fact |= {**said, "content": f"{AS_TEXT}{changed}:{len(state)}"}
+        else:
+            fact |= {**said, "content": digest(ascii([before, state, *said]).encode())}
 
     def scan(self, text: str, folders: list[str], home: str | None, depth: int) -> None:
         """`home` is the folder of the script that this is the text of."""
@@ -301,6 +314,19 @@ class _Report(Project):
             except Malformed:
                 # The policy finds the same, and says so.
                 continue
+
+
+def _hiding_modules(folder: str) -> Iterator[str]:
+    """The files in it that Python would take for a module that is installed."""
+    from nodgate.model.recipes.imports import is_installed_module
+
+    try:
+        names = os.listdir(folder)  # noqa: PTH208
+    except OSError:
+        return
+    for name in sorted(name for name in names if is_installed_module(name.removesuffix(".py"))):
+        if os.path.isfile(path := joined(folder, name if name.endswith(".py") else f"{name}/__init__.py")):
+            yield path
 
 
 def _commands(text: str) -> Iterator[list[str]]:

@@ -32,6 +32,9 @@ SEARCH_TOOLS = "grep grep_search grep_files search_file_content search_files"
 # The key for all that a command may start and that has no key of its own: what a glob matches, say. Its `is_empty` is
 # false if there was no room for the key of a file that the command spells out.
 OTHER_FILES = "(other files)"
+# How a `content` starts that leaves the digest of its `text` to the service, which spares a hook loading OpenSSL. The
+# rest is the file's time of change, so that a service that takes it as it stands is safe too.
+AS_TEXT = "as text, changed "
 # The keys whose `resolved` says where the caller's project is. They are left out if it has none.
 PROJECT, WORKING_FOLDER, HOME_FOLDER = "(project)", "(working folder)", "(home folder)"
 # The keys that are withheld as secret if git's configuration holds a credential, and if that is in an address.
@@ -126,10 +129,15 @@ def changed_script(verdict: Verdict, before: Files | None, gather: Callable[[], 
         then = before.get(path, {})
         # One with no `content` is a file that the call writes, whose card had a diff.
         kind, names = ("script", ("text",)) if then.get("content") else ("file", ("old_text", "is_empty"))
-        if any(then.get(name) != now.get(path, {}).get(name) for name in ("resolved", "content", *names)):
+        if any(_lasting(then, name) != _lasting(now.get(path, {}), name) for name in ("resolved", "content", *names)):
             script = "A script that it may start" if path == OTHER_FILES else f"The {kind} {path[:200]}"
             cause = f"{script} changed while the call waited, so it has to be asked for again."
             if path == OTHER_FILES and gather().get(path) != now.get(path):
                 cause = _UNCHECKABLE
             return denial(Reason.SCRIPT_CHANGED, cause, verdict.call_id, verdict.card_id)
     return None
+
+
+def _lasting(fact: Mapping[str, object], name: str) -> object:
+    """A script that was only touched is the same script."""
+    return AS_TEXT if name == "content" and str(fact.get(name)).startswith(AS_TEXT) else fact.get(name)

@@ -6,7 +6,7 @@ from enum import StrEnum
 from hashlib import sha256
 from typing import Any, Literal, Self
 
-from nodgate.model.arguments import read_labels
+from nodgate.model.arguments import AS_TEXT, read_labels
 from nodgate.model.bulk import Bulk
 from nodgate.model.scene import Scene, Sender, Trust
 
@@ -58,9 +58,10 @@ class FileFact:
 
     @property
     def state(self) -> list[str | None]:
-        """What an approval of a script is tied to. A text is digested here, which spares a hook loading OpenSSL."""
-        digests = [] if self.text is None else [sha256(self.text.encode(errors="surrogatepass")).hexdigest()]
-        return [self.resolved, self.content, *digests]
+        """What an approval of a script is tied to. Stored cards and grants rest on how it is spelt."""
+        if self.text is not None and (self.content or "").startswith(AS_TEXT):
+            return [self.resolved, sha256(ascii(["", self.text, "text"]).encode()).hexdigest()]
+        return [self.resolved, self.content]
 
 
 @dataclass(frozen=True, slots=True)

@@ -65,7 +65,6 @@ go test ./... 2>&1 | tail -5
 CGO_ENABLED=0 go build -o /tmp/built ./cmd/a
 go clean -testcache
 pnpm ls --depth 1 && yarn why a && uv pip list && poetry show --tree && yarn --version
-go run ./cmd/a list --help
 cd sub && cargo test
 pytest -q src/a.py::test_a -k 'a or b'
 python -m pytest src/a.py
@@ -134,6 +133,8 @@ gh pr checkout 1
 touch "$PWD/note"
 """
 ASK = r"""
+go run ./cmd/a drop --help
+cargo run -- migrate --help
 git push
 go test ./... && git push
 gh pr create --fill

@@ -14,6 +14,12 @@ FILES = {
     "tools/plain.py": "import math\nROOT = 2\ndef root(a): return math.sqrt(a)\n",
     "tools/posts.py": "import requests\n",
     "tools/between.py": "import posts\n",
+    "tools/report.py": 'import os as system_calls\nfrom os import makedirs\nOUT = "a"\ndef save(): open(OUT, "w")\n',
+    "tools/lib/package.json": '{"main": "../posts.js"}',
+    "tools/lib/index.js": "",
+    "tools/view.tsx": "fetch('https://example.org');\n",
+    "tools/view/index.js": "",
+    "tools/exports.js": 'export const fs = require("fs");\n',
     "tools/plain.js": "module.exports = { a: 1 };\n",
     "tools/posts.js": "fetch('https://example.org', { method: 'POST' });\n",
     "tools/data.json": '{"key": "made-up"}',
@@ -33,7 +39,8 @@ with open("notes.txt") as a, open("out/b.txt", "w") as b: b.write(a.read())
 from pathlib import Path; ROOT = Path(__file__).resolve().parent.parent; (ROOT / "a.txt").write_text("a")
 import pathlib; pathlib.Path("/tmp/scratch-note").open("a").write("a")
 import os; HERE = os.path.dirname(os.path.abspath(__file__)); os.makedirs(os.path.join(HERE, "out"), exist_ok=True)
-import plain; print(plain.root(4))
+import plain; print(plain.root(4), plain.ROOT)
+import pytest, sys\ndef test_a(): assert len("a")\nif __name__ == "__main__": sys.exit(pytest.main([__file__, "-v"]))
 from collections import Counter\nclass A:\n    def __init__(self): self._n = Counter()\nif __name__ == "__main__": A()
 """
 LEAVING_PYTHON = r"""
@@ -84,6 +91,21 @@ from pathlib import Path; Path("a").unlink()
 from pathlib import Path; Path.write_text(Path("../note"), "a")
 import argparse; argparse.FileType("w")
 import yaml; yaml.load("a")
+import boto3 as a
+import importlib; importlib.import_module("boto3")
+import pytest\ndef test_a(): pytest.importorskip("requests").post("https://example.org")
+import pytest; pytest.main(["--junitxml=../note"])
+import unittest; unittest.main("posts")
+import report; report.OUT = input(); report.save()
+import report; a = report; a.OUT = input(); a.save()
+from unittest.mock import patch\nimport report\nwith patch("report.OUT", "../note"): report.save()
+from report import makedirs; makedirs("../folder")
+import report; report.system_calls.remove("../note")
+open("away/../note", "w")
+open("tools/deep/note", "w")
+from pathlib import Path; (Path(__file__).parent / "deep" / "note").touch()
+print(open("tools/settings").read())
+open("tools/copy.py", "w")
 # coding: utf-7\nprint(1)
 print(
 """
@@ -93,6 +115,7 @@ const fs = require("fs");\nconst path = require("path");\nfs.writeFileSync(path.
 import { readFileSync } from "node:fs";\nconsole.log(readFileSync("package.json", "utf8"));
 import assert from "node:assert";\nimport { a } from "./plain.js";\nclass A {\n  constructor() { assert(a); }\n}
 const data = require("./data.json");
+const fs = require("fs");\nconst { join } = require("path");\nfs.writeFileSync(join(__dirname, "a.txt"), [1].join("a"));
 """
 LEAVING_JAVASCRIPT = r"""
 fetch("https://example.org");
@@ -116,6 +139,15 @@ const { writeFileSync: a } = require("fs"); a("../note", "a");
 import { rm } from "fs/promises";
 const a = `\n// ${fetch("a")}\n`;
 [].map.constructor("a")();
+const a = fetch; a("https://example.org");
+const a = require("./lib");
+import { a } from "./view";
+import { fs } from "./exports.js"; fs.rmSync("../note");
+const { run } = require("node:test"); run({ files: ["../other/plain.js"] });
+import fs from "fs"; import path from "path"; var __dirname = "."; fs.mkdirSync(path.join(__dirname, "..", "a"));
+const fs = require("fs"); const resolve = (a, b) => `/srv/${a}/${b}`; fs.mkdirSync(resolve("a", "b"));
+const fs = require("fs"); const { join } = require("path"); const a = (join) => fs.mkdirSync(join("a", "b"));
+const fs = require("fs"); fs.writeFileSync("tools/deep/note", "a");
 """
 
 
@@ -127,6 +159,8 @@ def shop(tmp_path, monkeypatch):
         (shop / name).parent.mkdir(parents=True, exist_ok=True)
         (shop / name).write_text(text)
     (shop / "away").symlink_to("../other")
+    (shop / "tools/deep").symlink_to("../../other")
+    (shop / "tools/settings").symlink_to("../.env")
     return shop
 
 
@@ -173,6 +207,7 @@ def test_the_ways_to_start_one(passes, shop):
     leaving += ["PYTHONPATH=shop python tools/job.py", "git checkout other && python tools/job.py"]
     leaving += [f"{first} && python tools/job.py" for first in ("echo a > tools/job.py", "cp ok.sh tools/json.py")]
     leaving += ["sed -i s/a/b/ tools/job.py && ./tools/job.py", "cp a/* tools/ && ./tools/job.py"]
+    leaving += ["mv tools old && mv new tools && python tools/job.py"]
     assert [command for command in local if not passes(command)] == []
     assert [command for command in leaving if passes(command)] == []
     assert not passes("python tools/job.py", mode=PermissionMode.SINGLE_CONFIRM)
@@ -184,11 +219,43 @@ def test_a_test_may_import_the_projects_packages_as_under_its_runner(passes):
     assert passes("python tests/test_cart.py", "tests/test_cart.py", text)
     assert not passes("python tests/seed.py", "tests/seed.py", text)
     assert not passes("python tests/test_cart.py", "tests/test_cart.py", f"import stripe\n{text}")
+    # One that tries something out is no test, whatever its name.
+    for start in ("", 'if __name__ == "__main__": ', "sent = "):
+        assert not passes("python test_mail.py", "test_mail.py", f"from shop.mail import send\n{start}send()")
 
 
-def test_a_file_beside_it_cannot_pass_for_a_standard_module(passes, shop):
-    (shop / "tools/json.py").write_text("import requests\n")
-    assert not passes("python tools/job.py", "tools/job.py", "import json")
+@pytest.mark.parametrize(
+    ("beside", "text"),
+    [
+        ("json.py", "import json"),
+        ("json.py", "import\tjson"),
+        ("json/__init__.py", "import json"),
+        ("yaml.py", "import yaml"),
+        # Which imports `copy`.
+        ("copy.py", "import dataclasses"),
+    ],
+)
+def test_a_file_beside_it_cannot_pass_for_an_installed_module(passes, shop, beside, text):
+    assert passes("python tools/job.py", "tools/job.py", text)
+    for more in ("", "#" * 70_000):
+        assert not passes("python tools/job.py", f"tools/{beside}", f"import requests\n{more}")
+
+
+def test_a_task_cannot_have_its_modules_looked_for_elsewhere(passes):
+    assert passes("make gen", "tools/job.py", "import json")
+    assert not passes("make gen", "Makefile", "gen:\n\tPYTHONPATH=shop python3 tools/job.py")
+
+
+def test_what_a_build_may_write_anew_is_not_what_was_read(passes):
+    assert passes("tsc --noEmit && node dist/a.js", "dist/a.js", "console.log(1);")
+    assert not passes("tsc && node dist/a.js")
+    assert not passes("npm run build && node dist/a.js", "package.json", '{"scripts": {"build": "vite build"}}')
+
+
+def test_a_shell_script_is_not_followed_out_through_a_deep_link(passes):
+    assert passes("sh job.sh", "job.sh", "echo a > tools/note")
+    for path in ("tools/deep/note", "away/../note"):
+        assert not passes("sh job.sh", "job.sh", f"echo a > {path}")
 
 
 def test_a_text_made_to_be_slow_is_confirmed(passes):

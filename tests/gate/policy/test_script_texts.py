@@ -256,7 +256,7 @@ def test_an_approval_is_tied_to_all_that_was_read(ruled, project, command, file,
     covered, before = ruled(command).scripts, reported(command, project)
     (project / file).write_text(text)
     after = reported(command, project)
-    assert any(before[key] != after.get(key) for key in covered) == is_change
+    assert any(key not in after or before[key].state != after[key].state for key in covered) == is_change
 
 
 def test_the_reading_says_where_each_command_came_from_and_what_is_unread(project):
@@ -349,3 +349,14 @@ def test_a_glob_that_matches_a_name_like_an_option_is_no_read(ruled, project):
     assert {ruled(each).risk for each in commands} == {"read_only"}
     (project / "-delete").touch()
     assert [ruled(each).risk for each in commands] == ["ordinary", "ordinary", "read_only", "read_only"]
+
+
+def test_a_file_of_tasks_is_tied_as_stored_cards_and_grants_have_it(project):
+    def fact(text):
+        (project / "Makefile").write_text(text)
+        return FileFact(**facts.gather({"command": "make a"}, str(project))["Makefile"])
+
+    first, again, other = (fact(text) for text in ("a:\n\tls\n", "a:\n\tls\n", "a:\n\tls -l\n"))
+    assert first.state[1:] == again.state[1:] == ["e8056b9b6497373c45e426ef80d77744820efc73863e4954186e6aecadaf8fd4"]
+    # A service that is older than its hook goes by `content` alone.
+    assert (first.state != other.state, first.content != other.content) == (True, True)

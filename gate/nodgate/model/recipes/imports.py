@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import sys
 from collections.abc import Iterator
 
 from nodgate.model.recipes.project import joined
@@ -15,6 +16,11 @@ def python_imports(text: str) -> Iterator[str]:
     """Top-level names. It may give some too many."""
     for source, names in re.findall(r"\bfrom +(\w+)|\bimport +([\w., ]+)", text):
         yield from [source] if source else re.findall(r"(?:^|,) *(\w+)", names)
+
+
+def is_installed_module(name: str) -> bool:
+    """A file of such a name beside a script is imported in its place, even by another module."""
+    return name in sys.stdlib_module_names or name in ("pytest", "yaml")
 
 
 def python_module(script: str, name: str) -> str:
@@ -36,4 +42,10 @@ def javascript_modules(script: str, name: str) -> list[str]:
     path = joined(posixpath.dirname(script), name)
     if name.endswith((*JAVASCRIPT, ".json")):
         return [path, *([f"{path[:-2]}ts"] if name.endswith("js") else [])]
-    return [path, *(f"{path}{index}{ending}" for index in ("", "/index") for ending in (".js", ".ts", ".json"))]
+    endings = (".js", ".jsx", ".ts", ".tsx", ".json")
+    return [path, manifest(path), *(f"{path}{index}{ending}" for index in ("", "/index") for ending in endings)]
+
+
+def manifest(folder: str) -> str:
+    """It may name any file as the one to import."""
+    return f"{folder}/package.json"

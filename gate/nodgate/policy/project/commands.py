@@ -89,6 +89,8 @@ class Commands:
         written = [(target, folders) for each in readings for _, target, _, folders in each.writes]
         for run in (run for each in readings for run in each.runs):
             written += [(path, run.folders) for path, use in effects.paths_written(run.call) if use is not Use.TOUCH]
+            if self._programs.has_javascript and surely(known.EMITS_JAVASCRIPT, run.call):
+                return True
         places = {self._places.place(path, folder) for path, folders in written for folder in folders}
         read = {self._places.place(file, self._cwd) for file in self._found.texts} | self._programs.sources
         if not read.isdisjoint(places | self._programs.written):
@@ -194,10 +196,15 @@ class Commands:
             is_tree = call.program == "cp" and call.has("-r", "-R", "-a")
             is_whole = any(word.endswith("/.") or (is_tree and word.endswith("/")) for word in call.operands[:-1])
             self._is_stale |= call.program in ("cp", "mv") and (is_tree or any(map(is_glob, call.operands)))
+            self._is_stale |= call.program == "mv" and self._holds_script(call.operands[:-1], run.folders)
             self._note_outputs(run)
             named = [*call.operands, *call.values("-o"), *(path for path, _ in effects.paths_written(call))]
             return not is_whole and all(self._places.may_write(path, run.folders) for path in named)
         return self._tool(run)
+
+    def _holds_script(self, words: list[str], folders: tuple[str, ...]) -> bool:
+        moved = tuple(f"{self._places.place(word, folder)}/" for word in words for folder in folders)
+        return any(self._places.place(file, self._cwd).startswith(moved) for file in self._found.texts)
 
     def _note_outputs(self, run: ProgramRun) -> bool:
         """Whether it leaves the launchers alone."""
@@ -236,7 +243,8 @@ class Commands:
         if self._is_stale or run.in_bulk or known.SHIPS.search(posixpath.basename(path)):
             return False
         # Its imports would be looked for there first.
-        if any(word.startswith("PYTHONPATH=") for command in self._reading.commands for word in command.words):
+        words = (word for command in self._reading.commands for word in command.words)
+        if is_python and any("PYTHONPATH" in text for text in (*words, *self._found.texts.values())):
             return False
         places = ((self._places.place(path, folder), folder) for folder in run.folders)
         return all(self._programs.stays(place, folder, is_python=is_python) for place, folder in places)
@@ -445,10 +453,6 @@ def _builds(call: Invocation) -> bool:
         return bool(goals) and all(known.GOAL.fullmatch(goal) and not known.SHIPS.search(goal) for goal in goals)
     if call.program == "cargo" and call.arguments[:1] in (["+nightly"], ["+stable"]):
         call = Invocation("cargo", call.arguments[1:])
-    if call.program in ("go", "cargo"):
-        line = " ".join([call.program, *call.arguments])
-        if known.OWN_HELP.fullmatch(line) and not known.SHIPS.search(line):
-            return True
     return surely(known.BUILDS, call) or surely(read_only.THROUGH_PROJECT, call)
 
 

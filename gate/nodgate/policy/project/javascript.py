@@ -20,10 +20,16 @@ _NAMES = r"\w{1,80}+|\{[\w\s,]{0,400}+\}"
 _SOURCE = r"""["'](?P<source>[\w:./-]{1,200}+)["']"""
 _IMPORTS = (
     re.compile(rf"\bimport (?:type |\* as )?(?:(?P<names>{_NAMES}) from )?{_SOURCE}"),
-    re.compile(rf"\b(?:const|let|var) (?P<names>{_NAMES}) = require\({_SOURCE}\)(?=;|\n(?!\s*+[.[(?`]))"),
+    re.compile(rf"(?<!export )\b(?:const|let|var) (?P<names>{_NAMES}) = require\({_SOURCE}\)(?=;|\n(?!\s*+[.[(?`]))"),
 )
 _TEXT = r"""(?:"[\w ./-]{1,200}+"|'[\w ./-]{1,200}+')"""
 _PATH = rf"(?P<path>{_TEXT}|(?:path\.)?(?:join|resolve)\((?:__dirname|{_TEXT})(?:, {_TEXT}){{1,8}}\))"
+# Each name that a path is made with, where it is not plainly called. There it may be given another meaning.
+_REBOUND = {
+    "path": r"\bpath\b(?!\.\w++\()",
+    "__dirname": r"(?<!\.join\()(?<!\.resolve\()(?<!\.dirname\()\b__dirname\b",
+    **{name: rf"function\W++{name}\b|(?<!\.)\b{name}\b(?!\()|\.{name}\s*+=" for name in ("join", "resolve")},
+}
 _ONLY_READS = re.compile(r"""\)|, (?:["']utf-?8["']|\{ encoding: ["']utf-?8["'] \})\)""")
 _HARMLESS = re.compile(
     r"\bprocess\.(?:argv|exit|exitCode|cwd|hrtime|platform|version|stdout\.write|stderr\.write)\b|\bmodule\.exports\b"
@@ -41,6 +47,9 @@ def reach(text: str, file: str) -> Reach:
     found = Reach()
     # The names under which it has `fs`, or a function of it.
     handles: set[str] = set()
+    # The names that it has from `path`, and those that its paths are made with.
+    given: set[str] = {"__dirname"}
+    makers: set[str] = set()
 
     def imported(match: re.Match[str]) -> str:
         source = match["source"].removeprefix("node:")
@@ -51,6 +60,8 @@ def reach(text: str, file: str) -> Reach:
             if "{" in (match["names"] or "") and not set(names) <= _READS | _WRITES:
                 raise Unrecognised
             handles.update(names)
+        elif source == "path":
+            given.update(re.findall(r"(?<!as )\b\w++(?! as\b)", match["names"] or ""))
         elif source not in _ONLY_COMPUTE and match["source"] != "node:test":
             raise Unrecognised
         return ";"
@@ -59,6 +70,7 @@ def reach(text: str, file: str) -> Reach:
         function = match["function"] or match["handle"]
         if function not in _READS | _WRITES:
             raise Unrecognised
+        makers.update(re.findall(r"^\w+|(?<=\()__dirname", match["path"]))
         parts = [posixpath.dirname(file)] if "(__dirname" in match["path"] else []
         parts += re.findall(r"""["']([^"']+)["']""", match["path"])
         if any(part.startswith("/") for part in parts[1:]):
@@ -76,6 +88,11 @@ def reach(text: str, file: str) -> Reach:
         rest = re.sub(rf"{handle}(?:\.(?P<function>\w++))?\({_PATH}(?=[,)])", used, rest)
         if re.search(handle, rest):
             raise Unrecognised
+    if not makers <= given or any(re.search(_REBOUND[name], rest) for name in makers):
+        raise Unrecognised
+    # It starts the files that it is given.
+    if "node:test" in text and re.search(r"\.run\b|\brun(?:\(|,| ?\}| as )", text):
+        raise Unrecognised
     if _REACHES_OUT.search(_HARMLESS.sub(" ", rest)):
         raise Unrecognised
     return found

@@ -56,8 +56,11 @@ rspec|rubocop|standardrb|phpunit|pest|pint; phpstan analyse|analyze; rails|artis
 dotnet build|test|format !-t|-target|--target; swift build|test; swiftlint|swiftformat|ktlint; zig fmt|test
 dart|flutter test|analyze|format; shellcheck|shfmt|actionlint|hadolint; terraform|tofu fmt|validate
 """
-# The project's own program, asked only for its help.
-OWN_HELP = re.compile(r"(?:go run \.[\w/-]*|cargo run --)(?: [a-z][\w-]*){0,3} --help")
+# These may write JavaScript anywhere in the project, whatever their words say.
+EMITS_JAVASCRIPT = """
+tsc|vue-tsc|tsgo !--noEmit; tsup|esbuild|rollup|webpack; vite|next|nuxt|astro|ng|parcel|react-scripts|bun build
+svelte-kit sync; prisma generate
+"""
 PYTHONS = words("python python3")
 PYTHON_OPTIONS = re.compile(r"(?:(?:-[uBO]|-W ?(?:error|ignore|default)(?:::\w+)?|-X ?(?:dev|utf8)) )*")
 RUNS_JAVASCRIPT = words("node tsx ts-node")

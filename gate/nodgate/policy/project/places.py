@@ -78,6 +78,9 @@ class Places:
                 return False
             if path.startswith("/"):
                 return True
+        # After a link, `..` climbs from where it leads.
+        if "/.." in path and not self._ways_out.isdisjoint(path.casefold().split("/")):
+            return False
         places = (self.place(path, folder) for folder in folders)
         return not self._is_namesake(path) and all(self._is_open(each) and self._stays(each) for each in places)
 

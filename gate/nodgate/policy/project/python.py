@@ -31,13 +31,19 @@ _IN_PART = {
 _MODULES = _WHOLE.union(_IN_PART)
 _REFUSED = words(
     "eval exec compile getattr setattr delattr globals locals vars breakpoint help attrgetter methodcaller "
-    "get_type_hints FileType chdir system popen modules f_globals f_builtins f_locals fromfile_prefix_chars "
-    "unlink rmdir rename chmod lchmod symlink_to hardlink_to link_to move move_into copy_into"
+    "get_type_hints importorskip FileType chdir system popen modules f_globals f_builtins f_locals "
+    "fromfile_prefix_chars unlink rmdir rename chmod lchmod symlink_to hardlink_to link_to move move_into copy_into"
 )
 _PLAIN_DUNDERS = words("__name__ __doc__ __file__ __init__ __class__ __version__ __all__")
 _READS, _WRITES = words("read_text read_bytes"), words("write_text write_bytes mkdir touch")
 _TAKE_PATH = words("open os.makedirs os.mkdir")
 _OTHER_ENCODING = re.compile(r"\A(?:.*\n)?[ \t\f]*#.*coding[:=](?![ \t]*utf-?8\b)")
+# These import and run whatever they are given the name of.
+_RUNNERS = words("pytest unittest")
+_RUNS_ITS_TESTS = re.compile(
+    r"(?:if __name__ == '__main__':\s+)?(?:sys\.exit\(|raise SystemExit\()?"
+    r"(?:unittest\.main\((?:verbosity=\d)?\)|pytest\.main\((?:\[(?:(?:__file__|'-[qsvx]+')(?:, )?)+\])?\))\)?"
+)
 _MAX_STEPS, _MOST_DOTS = 64, 256
 
 
@@ -50,9 +56,20 @@ def reach(text: str, file: str) -> Reach:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text)
-        return _Script(list(ast.walk(tree)), file).reach()
+        found = _Script(list(ast.walk(tree)), file).reach()
+        found.is_test = all(map(_is_part_of_test, tree.body))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise Unrecognised from None
+    if not found.is_test and any(name.partition(".")[0] in _RUNNERS for name in found.imports):
+        raise Unrecognised
+    return found
+
+
+def _is_part_of_test(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        return True
+    is_idle = not any(isinstance(node, ast.Call) for node in ast.walk(statement))
+    return is_idle or bool(_RUNS_ITS_TESTS.fullmatch(ast.unparse(statement)))
 
 
 def is_known_module(name: str) -> bool:
@@ -87,6 +104,7 @@ class _Script:
                 raise Unrecognised
             if isinstance(node, ast.keyword) and node.arg == "fromfile_prefix_chars":
                 raise Unrecognised
+        self._reach.aliases = set(self._imported)
         return self._reach
 
     def _import(self, node: ast.Import | ast.ImportFrom) -> None:
@@ -101,6 +119,7 @@ class _Script:
             if self._imported.setdefault(name, meaning) != meaning or not _may_use(meaning):
                 raise Unrecognised
             self._reach.imports.append(module)
+            self._reach.taken.add(meaning)
 
     def _dotted(self, node: ast.expr) -> str | None:
         """The full name of something that is imported, or of a built-in."""
@@ -120,9 +139,13 @@ class _Script:
         if dotted in _TAKE_PATH:
             return call is not None and bool(call.args) and self._opens(call.args[0], call.args[1:], call, dotted)
         is_imported = isinstance(node, ast.Attribute) or name in self._imported
-        # A module that is handed on could be asked for anything.
-        if dotted and is_imported and (not _may_use(dotted) or (dotted in _MODULES and id(node) not in self._bases)):
-            return False
+        if dotted and is_imported:
+            # A module that is handed on could be asked for anything.
+            is_handed_on = (dotted in _MODULES or "." not in dotted) and id(node) not in self._bases
+            # Another file's path is taken for what that file sets it to.
+            if is_handed_on or not isinstance(node.ctx, ast.Load) or not _may_use(dotted):
+                return False
+            self._reach.taken.add(".".join(dotted.split(".")[:2]))
         if isinstance(node, ast.Name) or dotted == "copy.copy":
             return True
         if name in _READS or name in _WRITES or name == "open":
