@@ -116,9 +116,11 @@ def gather(arguments: Mapping[str, object], cwd: str | None = None, tool: str = 
         from nodgate.client.script_texts import add_texts
 
         add_texts(facts, _command_lines(arguments, names), folders, start)
-    if _may_search_folders(words):
+    # Past the limit on words, any command may follow.
+    is_cut = len(words) == 2 * _MAX_WORDS
+    if is_cut or _may_search_folders(words):
         _add_secrets(facts, list(_in_folders(words[:_MAX_WORDS], folders[0])), start)
-    if _may_ask_git(words):
+    if is_cut or _may_ask_git(words):
         _add_git_settings(facts, list(_in_folders(words[:_MAX_WORDS], folders[0])))
     is_whole = len(found) < _MAX_WORDS and all(path in facts for path, _, is_linked in found if is_linked)
     # The words of a patch name nothing but the paths in its headers.

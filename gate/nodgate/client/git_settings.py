@@ -12,16 +12,19 @@ from nodgate.model.arguments import GIT_REMOTES, GIT_SETTINGS
 
 _LONGEST = 1024 * 1024
 _MOST_FILES = 1024
-# Before the `@` of an address: a password, or a token in place of a name.
-_IN_ADDRESS = r"""://(?:[^/\s@:]*+:[^/\s@]++|(?=[^/\s@]*?[\d_])[^/\s@]{20,}+)@"""
+_MOST_TEXT = 4 * _LONGEST
+# Before the `@` of an address, a password or a token in place of a name. Or one in its query.
+_IN_ADDRESS = (
+    r"://(?:[^/\s@:]*+:[^/\s@]++|(?=[^/\s@]*?[\d_])[^/\s@]{20,}+)@|[?&]\w{0,40}(?:token|password|secret|key)=[^\s$]"
+)
 _IN_SETTING = (
     r"(?im)^(?:[ \t]*+\[[^]\n]*+\])?[ \t]*+(?:"
-    r"(?!askpass)[a-z-]{0,40}(?:pass|password|passwd|token|secret|api-?key|cookie|extraheader)[ \t]*+=[ \t]*+"
-    r"(?!(?:true|false)\b)\S"
+    r"(?!askpass)[a-z\d-]{0,40}(?:pass(?:word|wd|phrase)?|token|secret|(?:api|access|secret)-?key|cookie|extraheader)"
+    r"[ \t]*+=[ \t]*+(?!(?:true|false)\b)\S"
     r"|proxy[ \t]*+=[^:\n]*+:[^@\n]*+@"
     r"|(?![#;])[^=\n]*+=.*?(?:(?:password|token|secret)=(?![\\\"']{0,3}[$`%])\S|\b(?:gh[pousr]_|github_pat_|glpat-)\w))"
 )
-_INCLUDE = r"""(?im)^(?:[ \t]*+\[[^]\n]*+\])?[ \t]*+path[ \t]*+=[ \t]*+"?([^"#;\r\n]++)"""
+_INCLUDE = r"""(?im)^(?:[ \t]*+\[[^]\n]*+\])?[ \t]*+path[ \t]*+=[ \t]*+((?:"[^"\0\n]*+"|[^"#;\0\r\n])+)"""
 
 
 def holds_credential(file: str) -> bool:
@@ -35,25 +38,33 @@ def credentials(folders: Iterable[str]) -> set[str]:
         given.get("GIT_CONFIG_GLOBAL") or os.path.join(home, ".gitconfig"),
         os.path.join(given.get("XDG_CONFIG_HOME") or os.path.join(home, ".config"), "git/config"),
         given.get("GIT_CONFIG_SYSTEM") or "/etc/gitconfig",
+        given.get("GIT_CONFIG", ""),
         *("/usr/local/etc/gitconfig", "/opt/homebrew/etc/gitconfig"),
         *(file for folder in (*folders, *filter(None, [given.get("GIT_DIR")])) for file in _files_of(folder)),
     ]
-    found, seen = _found_in(_from_environment()), set()
+    text = _from_environment()
+    files = [*dict.fromkeys(files), *_included(text, home)]
+    found, seen, left = _found_in(text), set(), _MOST_TEXT
     for file in files:
+        if len(files) > _MOST_FILES or left < 0:
+            return {GIT_SETTINGS, GIT_REMOTES}
         if (resolved := os.path.realpath(file)) not in seen:
             seen.add(resolved)
-            if len(seen) > _MOST_FILES:
-                return {GIT_SETTINGS, GIT_REMOTES}
             found |= _found_in(text := _text(resolved))
-            # Whatever the condition on an include, it may hold.
-            paths = re.findall(_INCLUDE, text) if "[include" in text.lower() and "\0" not in text else ()
-            files += (os.path.join(os.path.dirname(file), os.path.expanduser(path.strip())) for path in paths)
+            left -= len(text)
+            files += _included(text, os.path.dirname(file))
     return found
+
+
+def _included(text: str, folder: str) -> list[str]:
+    """Whatever the condition on an include, it may hold."""
+    paths = re.findall(_INCLUDE, text)[: _MOST_FILES + 1] if "[include" in text.lower() else ()
+    return [os.path.join(folder, os.path.expanduser(path.strip().replace('"', ""))) for path in paths]
 
 
 def _found_in(text: str) -> set[str]:
     # Compiling a pattern adds to a hook's time, and most files have nothing that one could match.
-    if len(text) > _LONGEST or ("@" in text and "://" in text and re.search(_IN_ADDRESS, text)):
+    if len(text) > _LONGEST or (("@" in text or "?" in text) and "://" in text and re.search(_IN_ADDRESS, text)):
         return {GIT_SETTINGS, GIT_REMOTES}
     lower = text.lower()
     hints = ("pass", "token", "secret", "key", "cookie", "extraheader", "proxy", "_", "glpat")
@@ -72,7 +83,8 @@ def _from_environment() -> str:
 def _files_of(folder: str) -> Iterator[str]:
     """Those of the nearest repository, which may be bare, a worktree or a submodule."""
     folder = os.path.realpath(folder)
-    while not os.path.exists(own := os.path.join(folder, ".git")):
+    # Git goes on upwards from a `.git` folder that is no repository.
+    while not (os.path.isfile(own := os.path.join(folder, ".git")) or os.path.exists(os.path.join(own, "HEAD"))):
         if os.path.isfile(os.path.join(folder, "HEAD")):
             yield os.path.join(folder, "config")
         if folder == (folder := os.path.dirname(folder)):
@@ -91,7 +103,9 @@ def _text(file: str) -> str:
         # Reading a pipe or one of the kernel's files may wait for ever.
         if not os.path.isfile(file) or not os.path.getsize(file):  # noqa: PTH202
             return ""
-        with open(file, encoding="utf-8", errors="replace") as opened:
-            return opened.read(_LONGEST + 1)
+        with open(file, encoding="utf-8-sig", errors="replace") as opened:
+            text = opened.read(_LONGEST + 1)
+        # A backslash joins two lines. A text that was cut stays too long.
+        return text if len(text) > _LONGEST else text.replace("\\\n", "")
     except (OSError, ValueError):
         return ""

@@ -135,3 +135,34 @@ def test_a_pipe_or_a_loop_among_the_includes_does_not_hang(confirmed, repository
     with (repository / ".git/config").open("a") as file:
         file.write("[include]\npath = pipe\npath = config\npath = /dev/zero\n")
     assert confirmed(["git config -l"]) == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[remote "origin"]\nurl = https://me:\\\n{0}@example.com/a.git\n',
+        '[remote "origin"]\nurl = https://example.com/a.git?private_token={0}\n',
+        '\ufeff[include] path = ../../"a#b"\n',
+        '# \0\n[include]\npath = "../../a#b" ; a note\n',
+    ],
+)
+def test_a_credential_is_found_however_git_lets_it_be_written(confirmed, repository, text):
+    (repository.parent / "a#b").write_text(f'[remote "origin"]\nurl = {ADDRESS}\n')
+    (repository / ".git/config").write_text(text.format(TOKEN))
+    assert TOKEN in git(repository, "remote", "-v")
+    assert confirmed(["git remote -v"])
+
+
+def test_neither_an_empty_git_folder_nor_a_long_command_hides_a_credential(confirmed, repository):
+    git(repository, "remote", "set-url", "origin", ADDRESS)
+    (repository / "sub/.git").mkdir(parents=True)
+    assert TOKEN in git(repository / "sub", "remote", "-v")
+    assert confirmed(["git remote -v"], repository / "sub")
+    late = [f"echo{' a' * 1100}; {command}" for command in ("git remote -v", "grep -r example .")]
+    assert confirmed(late) == late
+
+
+def test_too_many_includes_are_taken_for_a_credential(confirmed, repository):
+    with (repository / ".git/config").open("a") as file:
+        file.write("[include]\n" + "path = none\n" * 2000)
+    assert confirmed(["git remote -v"])
