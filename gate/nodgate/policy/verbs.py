@@ -9,6 +9,8 @@ _IES = ("cies", "nies", "ries")
 _ASKING = tools.QUERY_VERBS - {"on"}
 _NO_OVERWRITING = (verbs.ENDS_SUBCOMMANDS | verbs.MAY_END_SUBCOMMANDS | verbs.OTHER_VERBS) - {"restore"}
 _NO_MORE: frozenset[str] = frozenset()
+# What follows these is a name, as in `pr merge ticket-12`.
+_REPLACES_NOTHING = (["pr", "merge"], ["mr", "merge"], ["invalidate", "cache"])
 
 
 def singular(word: str) -> str:
@@ -76,7 +78,7 @@ def cleans_data(words: Sequence[str]) -> bool:
 def overwrites(words: Sequence[str]) -> bool:
     named = [singular(word) for word in words if word not in ("a", "an", "the")]
     for index, word in enumerate(named):
-        if word in _NO_OVERWRITING:
+        if word in _NO_OVERWRITING or named[index : index + 2] in _REPLACES_NOTHING:
             return False
         if not verbs.OVERWRITING.get(word, _NO_MORE).isdisjoint(named[max(index - 3, 0) : index + 3]):
             return True
@@ -84,6 +86,8 @@ def overwrites(words: Sequence[str]) -> bool:
 
 
 def stops_machine(words: Sequence[str]) -> bool:
+    if not verbs.HELPERS.isdisjoint(map(singular, words)) and "reboot" not in words:
+        return False
     for index, word in enumerate(words):
         beside = map(singular, words[max(index - 1, 0) : index + 3])
         if word in verbs.STOPPING or (word == "stop" and not verbs.MACHINES.isdisjoint(beside)):

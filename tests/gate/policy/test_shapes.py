@@ -12,7 +12,8 @@ NAMES = {
     "restore_snapshot rotate_api_key merge_contacts unprotect_branch force_push mark_page_deleted empty_bucket "
     "restores_a_nightly_backup invalidate_session "
     "restore_branch reboot_device stop_instance stopVirtualMachineV1",
-    "funds": "cancel_all_orders close_position create_limit_order add_recurring_subscription",
+    "funds": "cancel_all_orders close_position create_limit_order add_recurring_subscription "
+    "replace_order_by_id open_futures_position open_stop_order",
     "publish": "send_campaign send_bulk_email make_file_public",
     "member": "slack_archive_conversation transfer_repository invite_teammate switch_team_role",
     "confirmed": "get_secret_value get_api_keys browser_cookie_list read_kubeconfig configuration_view "
@@ -21,6 +22,8 @@ NAMES = {
     "list_secrets count_tokens get_token_price undo_delete "
     "remove_song_from_playlist create_group_milestone get_snapshot_restore get_reboot_status merge_pull_request "
     "send_test_campaign rotate_image stop_server clearSiteCacheV2 create_post_install_script "
+    "replace_slide_order replace_z_order amend_commit_order close_job_position futures_open_orders "
+    "crypto_open_positions shutdown_kernel stop_browser_instance invalidate_cache_key "
     "restore_page_from_trash clock_out_at_time update_self_hosted_runner add_reaction_to_issue_comment",
 }
 

@@ -175,6 +175,10 @@ VALUED_OPTIONS = by_program(
         "gcloud|az": "--project --format --account --subscription",
         "kill": "-s -n --signal",
         "kubectl|oc|helm": "-n --namespace --context --kube-context -l -o --output",
+        "kubectl|oc": "--selector --field-selector --as --sort-by -L --label-columns --request-timeout --timeout --for "
+        "-c --container --since --since-time --tail --api-group --api-version --verbs --types --revision --chunk-size "
+        "--limit-bytes --max-log-requests --categories",
+        "restic": "-r --repo -H --host --tag --path --group-by",
         "docker|podman|nerdctl|docker-compose": "-H --context --file --project-name --profile --env-file",
         "docker compose|podman compose|docker-compose": "-f -p --project-directory",
         "docker|podman|nerdctl": "--log-level",
@@ -228,7 +232,9 @@ FLAGS = by_program(
     }
 )
 # Each option that one of these may be given in a read is known to take a value or none, so a `--` surely ends them.
-FULLY_KNOWN = words("grep egrep fgrep zgrep rg fd fdfind")
+FULLY_KNOWN = words("grep egrep fgrep zgrep rg fd fdfind find journalctl")
+# Wherever the tables give these a value, it may start with a dash.
+TAKES_DASH = words("--search --grep -S -G -e -u")
 # To these, `-ok` is one option and not two.
 NO_BUNDLES = words("find")
 # Other names for a program, or programs that take the same arguments.

@@ -42,7 +42,7 @@ _TEXT = f"""
 less|more|zless|zmore|bzless|bzmore|xzless|xzmore|lzless|lzmore|zstdless !+*[!0-9gf]* =-N|-S|-R|-r|-F|-E|-X|-n|-i|-I|-m|
     -M|-s|-e|-d|-g|-G|-J|-K|-w|-W|--LINE-NUMBERS|--chop-long-lines|--RAW-CONTROL-CHARS|--quit-if-one-screen|
     --ignore-case|--no-init
-lzgrep|lzegrep|lzfgrep|xzgrep|xzegrep|xzfgrep|bzgrep|zegrep|zfgrep|zstdgrep ={_GREP}|{DIGITS}|-r|-x
+lzgrep|lzegrep|lzfgrep|xzgrep|xzegrep|xzfgrep|bzgrep|zegrep|zfgrep|zstdgrep ={_GREP}|{DIGITS}|-x
 pdfgrep ={_GREP}|-P|-p|-m|-r|--recursive|--page-number|--page-count|--max-count|--include|--exclude
 colordiff =-i|-n|-c|-u|-r|-y|-w|-b|-q|-N; dos2unix ^ -i|--info =-i|--info; zip ^ -sf * $ =-sf
 csvgrep|csvsort =-d|--delimiter|-t|--tabs|-H|-n|--names|-c|--columns|-m|--match|-r|--regex|--reverse|-i|--invert-match|
@@ -143,7 +143,8 @@ ethtool * $ !*[*?[]* =-i|--driver|-S|--statistics|-k|--show-features|-g|--show-r
 iw dev $ =; iw dev * link|info $ =; iwconfig|iwgetid $ =; iwlist * frequency|channel|rate|txpower $ !*[*?[]* =
 nmcli $ =; nmcli d|dev|device|c|con|connection|g|general|n|networking|r|radio $ {_NMCLI}
 nmcli d|dev|device show|status {_NMCLI}; nmcli c|con|connection s|show {_NMCLI}|--active
-nmcli g|general status|hostname|permissions $ {_NMCLI}; nmcli n|networking connectivity $ =; nmcli r|radio wifi|all $ =
+nmcli g|general status|permissions $ {_NMCLI}; nmcli n|networking connectivity $ =; nmcli r|radio wifi|all $ =
+nmcli < g|general hostname $ {_NMCLI}
 nmcli d|dev|device wifi $ {_NMCLI}; nmcli d|dev|device wifi list $ {_NMCLI}; arp $ =-a|-n|-e|-v|-i
 vnstat =-5|-h|--hours|-d|--days|-m|--months|-y|--years|-t|--top|-l|--live|-s|-i|--iface|--iflist|--json|--oneline
 nfsstat $ =-s|--server|-c|--client|-n|-m|--mounts|-r|-v|-l|-3|-4; arptables|ebtables $ -L =-L|-n
@@ -210,7 +211,7 @@ git format-patch --stdout =--stdout|{DIGITS}
 git hash-object =-t|--stdin; git var GIT_AUTHOR_IDENT|GIT_COMMITTER_IDENT|GIT_EDITOR|GIT_PAGER|GIT_DEFAULT_BRANCH $ =
 git bundle verify|list-heads =; git apply --check|--stat|--numstat|--summary =--check|--stat|--numstat|--summary|-v|-R
 git ls-remote origin|upstream =--heads|--tags|--refs|--symref|--exit-code|-q|-t
-git worktree|remote prune -n|--dry-run =-n|--dry-run|-v
+git worktree|remote prune -n|--dry-run !*[:/*?[]* =-n|--dry-run|-v
 git add -n|--dry-run =-n|--dry-run|-A|-v; git interpret-trailers --parse =--parse
 hg parents|tip|bookmarks|branch|root|manifest|id|st $ =; hg files =-r; svnversion =-n
 hg status|st|log|diff =-r|--rev|-c|--change|-l|--limit|-v|-f|--follow|-d|--date|-C|-k|--keyword|-u|--user|-b|--branch|

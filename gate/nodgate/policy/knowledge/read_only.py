@@ -295,7 +295,7 @@ aws iotsitewise describe-pipeline|describe-task; aws lexv2-models describe-bot-r
 aws sagemaker describe-algorithm|describe-*-job-*|describe-inference-component|describe-model-package|
     describe-monitoring-schedule|list-candidates-*
 aws configservice get-resource-config-history|get-aggregate-resource-config
-aws amplify list-apps|list-branches
+aws amplify list-apps|list-branches; aws * list-webhooks; aws cognito-idp describe-identity-provider
 gcloud ... {_WITH_ENVIRONMENT} describe; gcloud ... {_WITH_ENVIRONMENT} list --format
 gcloud ... compute instances describe; gcloud ... compute instances list --format
 gcloud ... container clusters describe; gcloud ... container clusters list --format
@@ -444,6 +444,8 @@ UNSAFE_WORDS = {
     "date": r"(?:^| )-[uR]*+I\w*[dr] ",
     "gh": r"(?i)method-override",
     "glab": r"(?i)method-override",
+    # These parts of a revision's expression ask another server, or start a program.
+    "hg": r"\b(?:outgoing|remote|extdata)\s*+\(",
     # It looks the name up.
     "lsof": r"@(?!localhost\b(?![.-])|[\d.]++(?![\w-]))",
     # A format may expand a macro, which may start a shell.

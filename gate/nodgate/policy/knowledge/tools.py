@@ -52,6 +52,11 @@ _ALTER = "set edit update modify change rename patch put replace configure reset
 _REMOVE = "unset delete del remove rm destroy revoke clear drop purge wipe erase cancel"
 _CHANGE = f"{_CREATE} {_ALTER} {_REMOVE} manage upload toggle enable disable"
 _PEOPLE = "member user participant sender person people everyone admin subscriber player spammer teammate"
+_TRADING = "limit market stop futures margin crypto stock option"
+# The order of these is no purchase.
+_SEQUENCES = (
+    "sort tab work z slide page column row layer field display commit track step section stacking word byte text"
+)
 _PLACES = "chat group supergroup megagroup channel guild room chatroom usergroup"
 _MONEY = (
     "money fund cash coin crypto btc bitcoin eth ether sol usdc usdt ton erc20 nft balance credit wallet bank sats "
@@ -141,9 +146,11 @@ PATTERNS = (
     _pattern(Category.FUNDS, "charge bill tip debit", f"card customer client account {_PEOPLE}"),
     _pattern(Category.FUNDS, "create make initiate execute send approve reverse", "transfer", unless="file data call"),
     _pattern(Category.FUNDS, "place execute submit", "order trade bet bid"),
-    _pattern(Category.FUNDS, "cancel replace amend", "order", unless="sort tab work"),
-    _pattern(Category.FUNDS, "close exercise liquidate", "position", unless="cursor tab window"),
-    _pattern(Category.FUNDS, "create open", "order position", "limit market stop futures margin crypto stock option"),
+    _pattern(Category.FUNDS, "cancel replace amend", "order", unless=_SEQUENCES),
+    _pattern(Category.FUNDS, "close exercise liquidate", "position", unless="cursor tab window job hiring"),
+    _pattern(Category.FUNDS, "create", "order position", _TRADING),
+    # Before a plural, `open` says which ones to list.
+    _pattern(Category.FUNDS, "open", "order position", _TRADING, "orders positions"),
     _pattern(Category.FUNDS, f"{_CREATE} {_ALTER}", "subscription plan", "recurring installment billing"),
     _pattern(Category.FUNDS, "send sign broadcast submit", "transaction tx"),
     _pattern(Category.FUNDS, "cancel renew upgrade downgrade pause resume", "subscription", unless="event topic feed"),

@@ -29,6 +29,8 @@ HTTP_LIBRARIES = words("requests httpx axios got ky superagent")
 # These stop a machine, and so does `stop` beside one.
 STOPPING = words("reboot shutdown poweroff deallocate")
 MACHINES = words("instance vm vps droplet cluster machine")
+# Stopping one of these loses no more than closing it does.
+HELPERS = words("kernel browser emulator simulator debugger lsp")
 # These say so of a helper of their own.
 STOPS_ONLY_ITS_OWN = words("bazel bazelisk buck buck2 dotnet simctl pueue watchman sbt mill gradle gradlew k3d")
 # A verb with one of its nouns puts something else in the place of what is there: `snapshot revert`, `server rebuild`.
@@ -123,6 +125,8 @@ DISK = re.compile(r"/dev/(?:[shv]d|xvd|nvme|mmcblk|r?disk|md|mapper/|loop|fd\d|d
 # `--delete-on-termination` and `--drop-console` are settings.
 OPTION_SETTINGS = words("on protection policy retention timeout console debugger conflicting cap capability output")
 
+# Their operands choose tests.
+TEST_RUNNERS = words("jest vitest mocha")
 # Their operands are files, patterns or prose.
 TAKE_NO_SUBCOMMAND = words(
     "git echo printf cat head tail less more ls cd find fd wc sort cut tr diff man which type test [ export tar zip "
@@ -147,6 +151,7 @@ adb forward|reverse =--remove|--remove-all; uv export|tree --prune; brew cleanup
 """
 # These rebuild and restore what they made or fetched, so their `server` is a folder of code.
 BUILDS = words("npm pnpm yarn bun make gmake just task mise dotnet nuget paket msbuild")
+RESTORES_PACKAGES = words("dotnet nuget paket")
 # These take any start of a subcommand for the whole of it, as in `ip link d`.
 TAKE_PREFIXES = words("ip tc bridge btrfs nmcli pct qm pvesm pveum pvesh jj doctl")
 PREFIXES = {verb[:end]: verb for verb in ("destroy", "delete") for end in range(1, len(verb))}

@@ -63,7 +63,9 @@ class SecretFiles:
         if any(self._shows_git_secret(call) for call, _ in searches):
             reading.add(grounds.SENSITIVE_READ)
         for call, folders in searches if searches and self._secrets else ():
-            if not call.given.isdisjoint(_NO_LINES) or (call.program != "rg" and "-L" in call.given):
+            shows_no_lines = not call.given.isdisjoint(_NO_LINES) or (call.program != "rg" and "-L" in call.given)
+            # To ripgrep, the last kind of output wins.
+            if shows_no_lines and "--json" not in call.given:
                 continue
             trees = (path for path, use in effects.paths_read(call) if use is Use.READ_TREE)
             for root in (absolute(path, start, self._host.home).casefold() for path in trees for start in folders):

@@ -17,6 +17,7 @@ from nodgate.policy.knowledge.programs import (
     LAYOUT_OPTIONS,
     NO_BUNDLES,
     QUERY_OPTIONS,
+    TAKES_DASH,
     VALUED_OPTIONS,
 )
 
@@ -45,12 +46,16 @@ class Invocation:
         # The operands that follow an option which the tables do not know, and so may be its value.
         self.doubtful: set[int] = set()
         self.operands_before_last_option = 0
+        # A word was taken for a value, and may be an option, or an operand that would stand at this place.
+        self.may_hide_option = False
+        self.first_hidden_operand: int | None = None
         self._read(valued_options(program))
         self.given = {name for name, _ in self.options}
 
     def _read(self, valued: frozenset[str]) -> None:
-        remaining = iter(self.arguments)
+        remaining, is_open = iter(self.arguments), False
         for word in remaining:
+            may_be_value, is_open = is_open, False
             is_operand = word[:1] != "-" or word == "-"
             if not is_operand:
                 self.operands_before_last_option = len(self.operands)
@@ -70,9 +75,22 @@ class Invocation:
                 self.options += [GivenOption(word, None)] if self.program in NO_BUNDLES else options_in(word, valued)
                 name, value = self.options[-1]
                 if value is None and name in valued:
-                    self.options[-1] = GivenOption(name, next(remaining, ""))
+                    self.options[-1] = GivenOption(name, value := next(remaining, ""))
+                    self._doubt_value(name, value, may_be_value=may_be_value)
                 elif "=" not in word:
                     self.doubtful.add(len(self.operands))
+                    is_open = value is None and not word[1:].isdigit()
+
+    def _doubt_value(self, name: str, value: str, *, may_be_value: bool) -> None:
+        """The option may itself be a value, as in `git log --since -S --output=x`, or take none in this subcommand."""
+        if self.program in FULLY_KNOWN:
+            return
+        if value[:1] == "-" and value != "-":
+            is_meant = value[1].isdigit() or name in TAKES_DASH
+            # A dash reverses an order, and the programs with a `--sort` have no other option that could take it.
+            self.may_hide_option |= name != "--sort" and (may_be_value or not is_meant)
+        elif may_be_value and self.first_hidden_operand is None:
+            self.first_hidden_operand = len(self.operands)
 
     def maybe_given(self) -> set[str]:
         """With the options after a `--` that may itself be the value of an option, as in `sort -T -- -oFILE`."""
@@ -155,6 +173,7 @@ class Pattern:
         places = [term for term in terms if term[0] not in "-!$=^" and term != "..."]
         self._options_end = places.index("<") if "<" in places else None
         self._operands = [_Choices(term.split("|")) for term in places if term != "<"]
+        self._is_named = [choices.words != {"*"} for choices in self._operands]
 
     def may_start_with(self, operand: str | None) -> bool:
         return self._anywhere or not self._operands or (operand is not None and self._operands[0].fit(operand))
@@ -171,14 +190,17 @@ class Pattern:
         """For patterns that lower the class: in doubt, it does not."""
         if not self._leads(call, ()) or any(map(call.given.isdisjoint, self._options)):
             return False
+        hidden = call.first_hidden_operand
+        if call.may_hide_option or (hidden is not None and any(self._is_named[hidden:])):
+            return False
         if self._starts_with_option and not Invocation(call.program, call.arguments[:1]).has(*self._options[0]):
             return False
         if self._options_end is not None and call.operands_before_last_option > self._options_end:
             return False
-        for index, choices in enumerate(self._operands):
+        for index, is_named in enumerate(self._is_named):
             # After `--` a subcommand's name is a path: `git stash -- list` stashes that file.
             is_path = "--" in call.given and index >= call.operands_before_last_option
-            if (is_path or index in call.doubtful) and choices.words != {"*"}:
+            if (is_path or index in call.doubtful) and is_named:
                 return False
         if self._only is not None:
             allowed = _allowed(self._only, with_layout=not self._starts_with_option)

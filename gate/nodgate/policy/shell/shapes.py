@@ -26,6 +26,7 @@ _MOST_OPERANDS = 64
 _LONGEST_WORD = 64
 
 _TAKE_NO_SUBCOMMAND = verbs.TAKE_NO_SUBCOMMAND.union(
+    verbs.TEST_RUNNERS,
     read_only.PATTERN_FIRST,
     runners.TEST_RUNNERS,
     programs.COPIES,
@@ -41,7 +42,8 @@ _AUDIENCES = tools.PLATFORMS | tools.SOCIAL | tools.FORGES
 
 
 def takes_subcommands(call: Invocation) -> bool:
-    return call.program not in _TAKE_NO_SUBCOMMAND
+    is_started = call.program in ("npx", "bunx", "pnpm", "yarn") and call.arguments
+    return call.program not in _TAKE_NO_SUBCOMMAND and not (is_started and call.arguments[0] in verbs.TEST_RUNNERS)
 
 
 def own_arguments(call: Invocation, ends: Container[str] = verbs.ENDS_SUBCOMMANDS) -> Iterator[tuple[int, str]]:
@@ -185,7 +187,7 @@ def _said(program: str, subcommands: tuple[str, ...]) -> tuple[grounds.Finding, 
                 steps[index] = [verbs.PREFIXES[word]]
     found = []
     named = [word for step in steps for word in step]
-    is_replaced = overwrites(named) and not (program in verbs.BUILDS and "rebuild" in named)
+    is_replaced = overwrites(named) and not _builds_again(program, named)
     if (len(own) > 1 and says_delete(own)) or any(map(destroys, own)) or _steps_delete(steps) or is_replaced:
         found.append(grounds.DELETES)
     if program not in verbs.STOPS_ONLY_ITS_OWN and stops_machine(named):
@@ -195,6 +197,13 @@ def _said(program: str, subcommands: tuple[str, ...]) -> tuple[grounds.Finding, 
     if category := _category(program, own, steps):
         found.append(grounds.CORE[category])
     return tuple(found)
+
+
+def _builds_again(program: str, named: list[str]) -> bool:
+    """After `dotnet restore` comes a project's name."""
+    return (program in verbs.BUILDS and "rebuild" in named) or (
+        program in verbs.RESTORES_PACKAGES and "restore" in named[:1]
+    )
 
 
 def _steps_delete(steps: list[list[str]]) -> bool:
