@@ -11,7 +11,7 @@ from nodgate_bot.moderation.keeping import ReportKeeper
 from nodgate_bot.moderation.orders.lockdowns import Lockdowns
 from nodgate_bot.moderation.orders.order import Order
 from nodgate_bot.moderation.orders.outcome import lost
-from nodgate_bot.moderation.orders.performing import Performer
+from nodgate_bot.moderation.orders.performing import Performer, Reversal
 from nodgate_bot.moderation.running import OrderRunner
 from nodgate_bot.moderation.starting import OrderStarter
 from nodgate_bot.moderation.store import turn_at
@@ -96,7 +96,7 @@ class Undo:
         if self._performer.is_in_doubt(reversal):
             return await request.say("undo.forgotten")
         whole = reversal.order
-        order = whole.only(list(whole.users)[place : place + 1]) if which == _ONLY else whole
+        order = whole.only(reversal.places[place : place + 1]) if which == _ONLY else whole
         if not (steps := order.steps()):
             raise NotAllowed(Refusal.WRONG_BUTTON)
         are_last = await asyncio.gather(*(self._performer.is_last(step, action_id) for step in steps))
@@ -105,7 +105,7 @@ class Undo:
             is_undone = all(await asyncio.gather(*(self._performer.is_undone(step, action_id) for step in steps)))
             return await request.say("undo.already" if is_undone else "undo.overtaken")
         if len(whole.users) > 1 and which in ("", _FROM):
-            return await offer(request, press, _picker(card.id, whole, left, place, request.words))
+            return await offer(request, press, _picker(card.id, reversal, left, place, request.words))
         order = order.only(left)
         if await self._was_changed_by_hand(order):
             return await request.say("undo.overtaken")
@@ -141,16 +141,14 @@ def undo_feature(channel: Channel, by_platform: Mapping[str, Undo]) -> Feature:
     return Feature(buttons={UNDO_BUTTON: pressed})
 
 
-def _picker(card_id: str, order: Order, left: Sequence[str], start: int, words: Words) -> View:
-    """People go by their place in the order, which no undo changes."""
-
+def _picker(card_id: str, reversal: Reversal, left: Sequence[str], start: int, words: Words) -> View:
     def choice(label: str, which: str, place: int = 0) -> Choice:
         return Choice(label, Payload(UNDO_BUTTON, (card_id, which, str(place))).pack())
 
-    can_be_undone = set(left)
+    order, can_be_undone = reversal.order, set(left)
     people = [
-        (place, f"{clipped(visible(name), _LONGEST_NAME)} ({user_id})" if name else user_id)
-        for place, (user_id, name) in enumerate(order.users.items())
+        (place, f"{clipped(visible(name), _LONGEST_NAME)} ({user_id})" if (name := order.users[user_id]) else user_id)
+        for place, user_id in enumerate(reversal.places)
         if place >= start and user_id in can_be_undone
     ]
     picks = tuple(choice(label, _ONLY, place) for place, label in people[:MOST_IN_A_MENU])

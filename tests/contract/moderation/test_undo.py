@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import json
 import time
 
 import pytest
@@ -10,10 +11,11 @@ from nodgate.model.card import Actor, Via
 from nodgate.model.scene import Scene, SceneKind
 from nodgate.store.controls import Switch
 from nodgate_bot.moderation import timers
+from nodgate_bot.moderation.jobs import read_job
 from nodgate_bot.moderation.orders.order import Order, Posted
 from nodgate_bot.moderation.orders.performing import Performer
 from nodgate_bot.moderation.orders.store import Targets, Touch
-from nodgate_channel.platform.groups import Group, Verb
+from nodgate_channel.platform.groups import Group, Step, Verb
 from tests.loopback.discord.world import BOT
 from tests.loopback.platform import Done, eventually
 from tests.loopback.slack import Slack
@@ -161,6 +163,11 @@ async def test_one_of_many_is_undone_and_then_the_rest(stage, chat):
     for user in raiders:
         await chat.join(user, chat.group)
     card = await settled(chat, asked(chat, "ban", users=" ".join(raiders)))
+    # As an earlier version stored it.
+    memo = f"reversal:{(await stage.store.cards.get(id_of(card))).result.undo_id}"
+    stored = json.loads(await stage.store.memos.get(memo))
+    del stored["people"]
+    await stage.store.memos.put(memo, json.dumps(stored), 60_000)
     await chat.press(chat.approver, card, "Undo")
     picker = await chat.card(chat.approver, "28 of 28")
     assert "must join again" in picker.text
@@ -225,6 +232,43 @@ async def test_what_a_crash_cuts_short_can_be_undone_and_so_can_the_rest_of_an_u
     await chat.press(chat.approver, picker, "Everyone (3)")
     await eventually(lambda: "Undone since." in card.text and not card.buttons, "the card to say so")
     assert (targets("unmute"), len(chat.done)) == (targets("mute"), 6)
+
+
+async def cut_short_mute(stage, chat, monkeypatch, people, spared):
+    """Gives its card and its job. The step for `spared` never leaves."""
+    controls = stage.channel.bots[chat.name].adapter.groups
+    perform = controls.perform
+    monkeypatch.setattr(controls, "perform", lambda step: asyncio.Future() if step.user_id == spared else perform(step))
+    await asked(chat, "mute", users=" ".join(people))
+    card = await chat.card(chat.approver, "Mute")
+    await chat.press(chat.approver, card, "Approve")
+    await eventually(lambda: len(chat.done) == len(people) - 1, "the others")
+    [stored] = (await stage.store.journal(f"operations:{chat.name}").unfinished()).values()
+    await stage.start()
+    await eventually(lambda: card.buttons == ["Undo"], "the button")
+    return card, read_job(stored)
+
+
+async def test_a_persons_button_stays_theirs_when_a_run_that_seemed_dead_goes_on(stage, chat, monkeypatch):
+    await stage.start()
+    people = [chat.spammer, chat.trusted, chat.member]
+    card, job = await cut_short_mute(stage, chat, monkeypatch, people, spared=chat.spammer)
+    await chat.press(chat.approver, card, "Undo")
+    picker = await chat.card(chat.approver, "2 of 2")
+    # As a replica that has lost the lease and does not know yet.
+    bot = stage.channel.bots[chat.name]
+    await Performer(stage.channel, chat.name, bot.adapter.groups).perform(job.order, job.id, job.scene, bot.words)
+    await chat.press(chat.approver, picker, next(each for each in picker.choices if chat.trusted in each))
+    assert await eventually(lambda: [each.target for each in chat.done if each.verb == "unmute"]) == [chat.trusted]
+
+
+async def test_the_undo_of_what_was_cut_short_leaves_a_mute_that_was_made_by_hand_since(stage, chat, monkeypatch):
+    await stage.start()
+    card, _ = await cut_short_mute(stage, chat, monkeypatch, [chat.spammer, chat.trusted], spared=chat.spammer)
+    # For as long again, a minute later.
+    step = Step(Verb.MUTE, group_of(chat), chat.trusted, seconds=3600 + 60)
+    await stage.channel.bots[chat.name].adapter.groups.perform(step)
+    assert "a later action" in await chat.press(chat.approver, card, "Undo")
 
 
 async def test_a_crash_before_anything_was_done_leaves_nothing_to_undo(stage, chat, monkeypatch):

@@ -29,7 +29,7 @@ class Performed(NamedTuple):
     error: PlatformError | None = None
 
 
-class Outcome(NamedTuple):
+class OrderOutcome(NamedTuple):
     """What people are told, and what the card is."""
 
     view: View
@@ -40,7 +40,7 @@ class Outcome(NamedTuple):
     unsure: tuple[Step, ...]
 
 
-def outcome_of(order: Order, performed: Sequence[Performed], words: Words) -> Outcome:
+def outcome_of(order: Order, performed: Sequence[Performed], words: Words) -> OrderOutcome:
     spared = [each for each in performed if isinstance(each.error, Spared)]
     performed = [each for each in performed if not isinstance(each.error, Spared)]
     own = [each for each in performed if each.step.verb is order.verb]
@@ -62,16 +62,16 @@ def outcome_of(order: Order, performed: Sequence[Performed], words: Words) -> Ou
     ok = None if any(isinstance(error, Unanswered) for error in errors) else bool(performed) and not errors
     had_effect = ok is None or len(errors) < len(performed)
     unsure = tuple(each.step for each in performed if isinstance(each.error, Unanswered | RetryLater | NotTried))
-    return Outcome(View((*view.spans, *links)), Result(ok, view.text.replace("\n", " ")), had_effect, unsure)
+    return OrderOutcome(View((*view.spans, *links)), Result(ok, view.text.replace("\n", " ")), had_effect, unsure)
 
 
-def cut_short(order: Order, found: Sequence[Performed], words: Words) -> Outcome:
+def cut_short(order: Order, found: Sequence[Performed], words: Words) -> OrderOutcome:
     """Names the people whom the platform shows it done to. Of a pin or a lockdown, no look is that sure."""
     done = [each for each in found if each.step.user_id and not each.error]
     # The count comes first, since a card shows only the start of this.
     said = words.spans("operation.got_as_far", count=len(done), total=len(order.users), done=_done(order, done, words))
     view = View(tuple(said) if done else ())
-    return Outcome(view, Result(None, view.text), bool(done), ())
+    return OrderOutcome(view, Result(None, view.text), bool(done), ())
 
 
 def lost(order: Order, words: Words) -> list[list[Span]]:

@@ -21,7 +21,7 @@ from nodgate.quick_json import encode
 from nodgate.store import persistently
 from nodgate_bot.moderation.orders.lockdowns import Lockdowns
 from nodgate_bot.moderation.orders.order import REVERSES, Order, Undoing
-from nodgate_bot.moderation.orders.outcome import NotTried, Outcome, Performed, Spared, cut_short, outcome_of
+from nodgate_bot.moderation.orders.outcome import NotTried, OrderOutcome, Performed, Spared, cut_short, outcome_of
 from nodgate_bot.moderation.orders.sparing import HARMFUL, spared
 from nodgate_bot.moderation.orders.store import Targets, Touch
 from nodgate_channel.cards.words import Words
@@ -53,6 +53,12 @@ class Reversal:
     scene: Scene
     # The directory's, at the time.
     forgot_ms: int = 0
+    # Everyone in the action's own order. A button names a person by their place here, whoever it was done to.
+    people: tuple[str, ...] = ()
+
+    @property
+    def places(self) -> list[str]:
+        return list(self.people or self.order.users)
 
 
 _REVERSAL = TypeAdapter(Reversal)
@@ -69,13 +75,17 @@ class Performer:
 
     async def perform(
         self, order: Order, action_id: str, scene: Scene, words: Words, *, is_bulk: bool = False
-    ) -> Outcome:
+    ) -> OrderOutcome:
         """One for several people is always a list."""
         began, is_sweep = time.time(), is_bulk or (len(order.users) > 1 and order.verb in HARMFUL)
+
+        async def keep_reversal(steps: Sequence[Step], ended: float) -> None:
+            reverse = self._reverse(order, steps, action_id, began, ended)
+            await self._keep(action_id, Reversal(reverse, scene, self._directory.forgot_ms, tuple(order.users)))
+
         if order.verb in REVERSES:
             # First, so that what a crash cuts short can be undone too. An undo acts only on what this has touched.
-            planned = self._reverse(order, order.steps(), action_id, began, began + _LONGEST_RUN_SECONDS)
-            await self._keep(action_id, Reversal(planned, scene, self._directory.forgot_ms))
+            await keep_reversal(order.steps(), began + _LONGEST_RUN_SECONDS)
         performed = await (self._sweep if is_sweep else self._steps)(order, action_id)
         outcome = outcome_of(order, performed, words)
         own = [each for each in performed if each.step.verb is order.verb]
@@ -85,16 +95,19 @@ class Performer:
         done = [each.step for each in own if not each.error or isinstance(each.error, Unanswered)]
         if order.verb not in REVERSES or not done:
             return outcome
-        reverse = self._reverse(order, done, action_id, began, time.time())
-        await self._keep(action_id, Reversal(reverse, scene, self._directory.forgot_ms))
+        await keep_reversal(done, time.time())
         return outcome._replace(result=dataclasses.replace(outcome.result, undo_id=action_id))
 
-    async def look_back(self, order: Order, action_id: str, words: Words) -> Outcome:
+    async def look_back(self, order: Order, action_id: str, words: Words) -> OrderOutcome:
         """Learns from the platform how far a run got before it was cut short. It changes nothing there."""
         reversal = await persistently(lambda: self.reversal(action_id, ""))
         undoes = reversal.order.undoes if reversal and not self.is_in_doubt(reversal) else order.undoes
         if not undoes:
             return cut_short(order, [], words)
+        if order.seconds and undoes.ends_between:
+            # The run is over, so what ends later than this was done by someone else.
+            earliest, latest = undoes.ends_between
+            undoes = dataclasses.replace(undoes, ends_between=(earliest, min(latest, time.time() + order.seconds)))
         found = await _few_at_once(lambda step: self._as_left(step, action_id, undoes), order.steps())
         done = [each for each in found if each]
         outcome = cut_short(order, done, words)
