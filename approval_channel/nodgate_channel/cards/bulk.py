@@ -65,13 +65,13 @@ def left_out(bulk: Bulk, picks: Sequence[int]) -> list[int]:
     return [n for n in range(1, len(bulk.items) + 1) if (n in picks) != (ONLY_PICKED in picks)]
 
 
-def rows_by_reporter(bulk: Bulk) -> list[list[int]]:
-    """For each reporter, the rows that nobody else has reported. The most come first."""
+def floods(bulk: Bulk) -> list[list[int]]:
+    """For each member who has reported many rows that nobody else has, those rows. The most come first."""
     rows = defaultdict[str, list[int]](list)
     for number, item in enumerate(bulk.items, 1):
         if len(item.reporters) == 1:
             rows[item.reporters[0].id].append(number)
-    return sorted(rows.values(), key=len, reverse=True)
+    return sorted((each for each in rows.values() if len(each) >= _ROWS_OF_A_FLOOD), key=len, reverse=True)
 
 
 def described_choice(choice: Mapping[str, Any], words: Words, room: int | None = None) -> list[Span]:
@@ -148,8 +148,8 @@ def with_actions(
     others = [_pick(card, ONLY_PICKED, words.text("bulk.only_picked"))] if can_invert else []
     if bulk.lockdown_id:
         others.append(Choice(words.text("bulk.lock_down"), Payload(LOCKDOWN_BUTTON, (card.id, copy_id)).pack()))
-    floods = [] if numbers is None else _flood_buttons(card, bulk, words)
-    return _with_picks(spans, card, numbers or (), [*floods, *lines, *filter(None, [tuple(others)])], words)
+    by_reporter = [] if numbers is None else _flood_buttons(card, bulk, words)
+    return _with_picks(spans, card, numbers or (), [*by_reporter, *lines, *filter(None, [tuple(others)])], words)
 
 
 def again_buttons(card: Card, copy_id: str, words: Words) -> tuple[tuple[Choice, ...], ...]:
@@ -169,8 +169,7 @@ def _flood_buttons(card: Card, bulk: Bulk, words: Words) -> list[tuple[Choice, .
         payload = Payload(ROWS_BUTTON, (LEAVE_OUT, card.id, "", str(rows[0]))).pack()
         return Choice(words.text("bulk.leave_out", rows=numbers, name=name), payload)
 
-    floods = [rows for rows in rows_by_reporter(bulk) if _ROWS_OF_A_FLOOD <= len(rows) < len(bulk.items)]
-    return [(button(rows),) for rows in sorted(floods[:_MOST_FLOODS])]
+    return [(button(rows),) for rows in sorted(floods(bulk)[:_MOST_FLOODS]) if len(rows) < len(bulk.items)]
 
 
 def _pick(card: Card, number: int, label: str) -> Choice:

@@ -10,7 +10,7 @@ from nodgate.model.edits import BadEdit
 from nodgate.model.identity import Account
 from nodgate.settings import DAY_MS
 from nodgate.times import now_ms
-from nodgate_channel.cards.bulk import LEAVE_OUT, ONLY_PICKED, PICK, left_out, ranges, rows_by_reporter
+from nodgate_channel.cards.bulk import LEAVE_OUT, ONLY_PICKED, PICK, floods, left_out, ranges
 from nodgate_channel.inbox.requests import Request
 from nodgate_channel.inbox.settling import Settler, say_too_late
 from nodgate_channel.people.authority import Authority, NotAllowed, Refusal
@@ -49,7 +49,7 @@ class BulkAnswers:
         lists, keep_ms = self._store.lists, max(keep_ms, DAY_MS)
         if name == PICK:
             picks = await lists.pick(card.id, request.account, press_id, number, keep_ms)
-        elif theirs := next((rows for rows in rows_by_reporter(bulk) if number in rows), None):
+        elif theirs := next((rows for rows in floods(bulk) if number in rows), None):
             picks = await lists.leave_out(card.id, request.account, press_id, theirs, keep_ms)
         else:
             raise NotAllowed(Refusal.WRONG_BUTTON)

@@ -12,7 +12,7 @@ from nodgate.model.bulk import AS_ASKED
 from nodgate.quick_json import encode
 from nodgate_bot.moderation.jobs import ACTIONS, REPORT, BulkOrder, Job, JobEnding, OrderRow, order_on, rows_of
 from nodgate_bot.moderation.orders.sparing import HARMFUL, spared
-from nodgate_bot.moderation.reports import Report, answered_by
+from nodgate_bot.moderation.reports import Report, answered_by, buried_by
 from nodgate_bot.moderation.store import MOST_FOR_GROUP, Kept, ReportState, ReportStore
 from nodgate_channel.channel import Channel
 from nodgate_channel.platform.adapter import PlatformError
@@ -93,7 +93,8 @@ class ReportKeeper:
         group = job.counted_scene.key
         reports = answered_by(job, await self.of(group))
         if ending is JobEnding.DENIED:
-            return await self._answered(job, _without(reports, answered_by(going_on, reports) if going_on else ()))
+            staying = buried_by(job, reports) + (answered_by(going_on, reports) if going_on else [])
+            return await self._answered(job, _without(reports, staying))
         if ending is JobEnding.INTERRUPTED:
             return await self._move(group, reports, ReportState.INTERRUPTED)
         # Whoever asked the same since has had no card yet.

@@ -10,6 +10,7 @@ from nodgate.model.card import derived_id
 from nodgate.settings import DAY_MS
 from nodgate_bot.moderation.jobs import REPORT, Job, OrderRow
 from nodgate_bot.moderation.store import ReportState
+from nodgate_channel.cards.bulk import floods
 from nodgate_channel.platform.groups import Verb
 
 # On one card.
@@ -58,6 +59,19 @@ def answered_by(job: Job, reports: Iterable[Report], *, is_done: bool = False) -
         each
         for each in reports
         if each.row.subjects <= subjects and (each.kind == job.kind or (is_final and _family(each.kind) == Verb.BAN))
+    ]
+
+
+def buried_by(job: Job, reports: Iterable[Report]) -> list[Report]:
+    """Others' reports, made since the card, of the rows of a flood. Those are dismissed unread, for who sent them."""
+    if not (job.bulk and (bulk := job.call.bulk)):
+        return []
+    rows = [job.bulk.rows[number - 1] for flood in floods(bulk) for number in flood]
+    flooders = {subject: row.item.reporters[0].id for row in rows for subject in row.subjects}
+    return [
+        each
+        for each in reports
+        if any(flooders.get(subject) not in (None, each.job.sender.id) for subject in each.row.subjects)
     ]
 
 

@@ -192,6 +192,45 @@ async def test_one_press_leaves_out_all_that_one_member_alone_has_reported(stage
     await raid.kept(0)
 
 
+@pytest.mark.parametrize("presses", [("Leave out 2–5, by", "Ban and delete"), ("Dismiss all",)])
+async def test_dismissing_one_members_flood_buries_no_report_that_came_after_its_card(stage, chat, raid, presses):
+    await stage.start()
+    await raid.begin_cooldown()
+    [(_, seen)], flood = await raid.reported_by(chat.trusted, 1), await raid.reported_by(chat.member, 4)
+    await raid.kept(5)
+    raid.end_cooldowns()
+    card = await raid.card_with("Dismiss all")
+    for message in (seen, flood[0][1]):
+        await raid.report(await raid.newcomer(), message)
+    await raid.kept(7)
+    for start in presses:
+        await chat.press(chat.owner, card, next(each for each in card.buttons if each.startswith(start)))
+    await raid.idle()
+    await raid.kept(1)
+    raid.end_cooldowns()
+    assert flood[0][0] in (await raid.card_with("Dismiss")).text
+
+
+async def test_two_floods_fit_beside_every_other_button_and_their_reporters_names_stay_text(stage, chat, raid):
+    await stage.start()
+    await raid.begin_cooldown()
+    names = (chat.directory if chat.name == "telegram" else chat.world).names
+    for name, count in [("\u202e*a*\n{rows}", 6), ("<@1> `b`", 5), ("c", 4)]:
+        names[reporter := await raid.newcomer()] = name
+        await raid.reported_by(reporter, count)
+    await raid.kept(15)
+    raid.end_cooldowns()
+    card = await raid.card_with("Lock down")
+    second, first = (each for each in card.buttons if each.startswith("Leave out"))
+    assert second.startswith("Leave out 5–9, by <@1> ")
+    assert (first.startswith("Leave out 10–15, by "), "*a*" in first, first.isprintable()) == (True,) * 3
+    await chat.press(chat.owner, card, first)
+    assert "Left out: 5–15. " in await chat.press(chat.owner, card, second)
+    # Picks are each approver's own.
+    theirs = await raid.card_with("Lock down", chat.approver)
+    assert "Left out: 5–9. " in await chat.press(chat.approver, theirs, second)
+
+
 async def test_commands_that_are_held_back_are_gathered_and_approvers_have_room_of_their_own(stage, chat, raid):
     await stage.start()
     people = [await raid.newcomer() for _ in range(5)]
