@@ -70,8 +70,10 @@ class Outcomes:
         """With this notice's line, and those of the others that fit. It is a new post if this one is old or full."""
         view = waiting[notice_id]
         spans, adding = (*post.view.spans, NEW_LINE, *view.spans), [notice_id]
-        if time.time() >= post.closes_at or not self._words.fits(spans):
-            post, spans = _Post(view, notice_id, time.time() + _GROWS_SECONDS, told=post.told), view.spans
+        # The clock may have gone back.
+        is_open = (now := time.time()) < post.closes_at <= now + _GROWS_SECONDS
+        if not (is_open and self._words.fits(spans)):
+            post, spans = _Post(view, notice_id, now + _GROWS_SECONDS, told=post.told), view.spans
         for other_id, other in waiting.items():
             is_new = other_id != notice_id and other_id not in post.told
             if is_new and self._words.fits(longer := (*spans, NEW_LINE, *other.spans)):
@@ -92,7 +94,7 @@ class Outcomes:
             if message_id:
                 return closed
             raise
-        told = (*post.told, *post.adding)[-_IDS_KEPT:]
+        told = (*post.told[-_IDS_KEPT:], *post.adding)
         return await self._keep(memo, dataclasses.replace(post, message_id=message_id, adding=(), told=told))
 
     async def _keep(self, memo: str, post: _Post) -> _Post:

@@ -22,6 +22,8 @@ T = TypeVar("T")
 # Two requests can arrive closer together than they left.
 _MARGIN = 1.05
 _IDLE_LANES = 1000
+# Each note holds all the sends that still count, so it is followed by a pause for each so many.
+_SENDS_A_PAUSE, _PAUSE_SECONDS = 200, 0.1
 # The most of a chat's allowance that each may use. The rest is kept for other callers, for edits, and for answers.
 _ONE_CALLER, _NEW_MESSAGES, _ALL_BUT_ANSWERS = 0.75, 0.85, 0.9
 # A window this short keeps nothing back from the rest of a card, since an answer would not wait long.
@@ -195,10 +197,12 @@ class Pacer:
         while await self._has_sent.wait():
             self._has_sent.clear()
             now = time.time()
-            if recent := [each for each in self._recent if each.counts_until > now]:
+            # One from the future, after the clock has gone back, would hold up each new process until then.
+            if recent := [each for each in self._recent if each.at <= now < each.counts_until]:
                 self._recent, keep_ms = recent, math.ceil(1000 * (max(each.counts_until for each in recent) - now))
                 with contextlib.suppress(StoreUnavailable):
                     await memos.put(memo, encode([tuple(each) for each in recent]), keep_ms)
+                await asyncio.sleep(len(recent) // _SENDS_A_PAUSE * _PAUSE_SECONDS)
 
     async def turn(
         self,

@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Awaitable, Callable, Hashable
 from enum import StrEnum
 
+from cachetools import TTLCache
+
 from nodgate.model.scene import Scene, SceneKind, Sender
 from nodgate_channel.cards.words import Words
 from nodgate_channel.delivery.gathering import Gatherings
@@ -40,6 +42,8 @@ class Repeats:
     def __init__(self, words: Words) -> None:
         self._words = words
         self._gatherings = Gatherings[str, tuple[View, Send]]()
+        # Those whom no words have reached lately. Each try takes a turn from the group, and Telegram's are few.
+        self._unreached = TTLCache[Hashable, bool](maxsize=10_000, ttl=300)
 
     async def send(self, whose: Hashable, notice_id: str, view: View, ways: tuple[ReplyWay, ...], send: Send) -> bool:
         async with self._gatherings.join((whose, view.spans, ways), notice_id, (view, send)) as gathering:
@@ -50,11 +54,13 @@ class Repeats:
             latest, send_latest = gathering.waiting[ids[-1]]
             counted = dataclasses.replace(latest, spans=(*latest.spans, Span(f" (\u00d7{len(ids)})")))
             in_words = tuple(way for way in ways if way in _IN_WORDS)
-            if not (ids[1:] and self._words.fits(counted.spans) and await send_latest(counted, in_words)):
-                return await send(view, ways)
-            for each in ids:
-                gathering.waiting.pop(each, None)
-            return True
+            if ids[1:] and self._words.fits(counted.spans) and (whose, ways) not in self._unreached:
+                if await send_latest(counted, in_words):
+                    for each in ids:
+                        gathering.waiting.pop(each, None)
+                    return True
+                self._unreached[whose, ways] = True
+            return await send(view, ways)
 
 
 def has_onlookers(scene: Scene, person: Sender) -> bool:

@@ -3,14 +3,17 @@
 import asyncio
 import re
 import time
+from types import SimpleNamespace
 
 import pytest
 
-from nodgate.model.scene import Scene, SceneKind
+from nodgate.model.scene import Scene, SceneKind, Sender
+from nodgate_channel.delivery import courier, outcomes, pacing
 from nodgate_channel.delivery.courier import Notice
+from nodgate_channel.delivery.quiet import AS_RECEIPT, ReplyWay
 from nodgate_channel.inbox import receiving, requests
 from nodgate_channel.inbox.requests import Command, Feature
-from nodgate_channel.platform.adapter import Pace, Rate
+from nodgate_channel.platform.adapter import Pace, Rate, Refused
 from nodgate_channel.platform.groups import Group
 from nodgate_channel.platform.view import Span, Style, View
 from tests.loopback.platform import Done, eventually
@@ -162,6 +165,22 @@ async def test_a_crash_while_the_post_is_first_sent_omits_no_line(stage, chat):
     assert public_lines(chat) == ["one"] * (chat.name == "telegram") + ["one\ntwo"]
 
 
+def set_back(monkeypatch, module, seconds):
+    monkeypatch.setattr(module, "time", SimpleNamespace(time=lambda: time.time() - seconds, monotonic=time.monotonic))
+
+
+async def test_a_clock_that_goes_back_keeps_no_post_growing_and_no_send_counting(stage, chat, monkeypatch):
+    await stage.start(paced=Pace(group=(Rate(9, 60),)))
+    await tell_outcome(stage, chat, "one")
+    await stage.settled_down()
+    for module in (outcomes, pacing):
+        set_back(monkeypatch, module, 86_400)
+    await tell_outcome(stage, chat, "two")
+    await stage.settled_down()
+    assert public_lines(chat) == ["one", "two"]
+    assert 0 < await stage.store.scripts.command("TTL", f"memo:pace:{chat.name}") <= 64
+
+
 async def test_a_new_process_keeps_to_what_the_last_has_left_of_a_chats_allowance(stage, chat):
     async def tell(user, text):
         notice = Notice(Scene(chat.name, SceneKind.PRIVATE, user), View((Span(text),)), is_urgent=True)
@@ -198,6 +217,23 @@ async def test_replies_that_queue_up_for_a_member_are_gathered_and_no_receipt_is
     assert (sum(receipts()), public_lines(chat)) == (len(reporters), [])
     # Discord waits for an answer to each, and counts none against the chat.
     assert (max(receipts()) > 1) == (chat.name == "telegram")
+
+
+async def test_a_member_whom_no_words_reach_gets_a_reaction_for_each_and_is_tried_once(stage, chat, monkeypatch):
+    await stage.start(paced=Pace(group=(Rate(1, 0.05),)))
+    bot, tried = stage.channel.bots[chat.name], []
+
+    async def reach(way, *_):
+        tried.append(way)
+        if way is not ReplyWay.SEEN:
+            raise Refused("not that way")
+
+    monkeypatch.setattr(courier, "reach", reach)
+    scene, view = Scene(chat.name, SceneKind.GROUP, chat.group), View((Span("Taken"),), reply_to="1")
+    notice = Notice(scene, view, only_for=Sender(chat.stranger, "Sam"), ways=AS_RECEIPT)
+    await asyncio.gather(*(bot.courier.post(notice) for _ in range(8)))
+    await stage.settled_down()
+    assert (tried.count(ReplyWay.SEEN), tried.count(ReplyWay.PRIVATE)) == (8, 1)
 
 
 async def test_members_are_offered_only_their_own_commands_and_approvers_still_reach_theirs(stage, chat, monkeypatch):
