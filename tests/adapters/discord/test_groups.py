@@ -10,7 +10,7 @@ from nodgate_channel.platform.groups import Group, Step, Verb
 from tests.adapters.discord.recording import in_group, plain
 from tests.loopback.discord.moderation import THREAD_STARTER
 from tests.loopback.discord.world import BOT
-from tests.loopback.platform import Done
+from tests.loopback.platform import Done, eventually
 
 DAY = 86_400
 SEND, ATTACH, VIEW = (Permissions(**{name: True}).value for name in ("send_messages", "attach_files", "view_channel"))
@@ -179,6 +179,21 @@ async def test_requests_that_follow_each_other_on_one_route_draw_no_429(platform
 
     await asyncio.gather(*map(look, "12345"), return_exceptions=True)
     assert (platform.buckets.refused, len(platform.requests("GET", "/bans/"))) == ([], 30)
+
+
+async def test_a_request_that_fails_or_is_cancelled_leaves_its_route_open(platform, perform):
+    """Until Discord has told its limit, a route takes one request at a time."""
+    for how in (502, 429, "drop"):
+        platform.fail("ban", how)
+        with pytest.raises((Unanswered, RetryLater)):
+            await perform(Verb.BAN, user_id=platform.spammer)
+    platform.fail("ban", "hang")
+    sent, queued = (asyncio.ensure_future(perform(Verb.BAN, user_id=platform.spammer)) for _ in range(2))
+    await eventually(lambda: len(platform.requests("PUT", "/bans/")) == 4)
+    for each in (queued, sent):
+        each.cancel()
+    await perform(Verb.BAN, user_id=platform.member)
+    assert platform.done[-1] == Done("ban", platform.member)
 
 
 async def test_a_purge_of_old_messages_goes_on_where_a_limit_stopped_it(platform, perform, channel):
