@@ -11,7 +11,7 @@ from typing import NamedTuple
 from nodgate.client.blocking import carry_out
 from nodgate.client.steps import CONNECT_SECONDS, Address, Garbled, HttpRequest, NoReply, Steps
 from nodgate_adapters.web.settings import digest_of
-from nodgate_bot.agents.connection import Connection
+from nodgate_bot.agents.agent_hook import AgentHook
 from nodgate_bot.agents.events import HookOptions
 from nodgate_bot.agents.host_settings import proxied_servers
 from nodgate_bot.agents.installations import settings_text
@@ -35,15 +35,15 @@ class Elsewhere(NamedTuple):
 
 
 def connect(
-    connection: Connection, config_path: Path | None, elsewhere: Elsewhere | None, taints: Sequence[str]
+    hook: AgentHook, config_path: Path | None, elsewhere: Elsewhere | None, taints: Sequence[str]
 ) -> Iterator[str]:
     """Yields what it has done. Nothing is written until every file has been read and found fit."""
-    host, record = connection.host, connection.record
-    for flaw in connection.installation.rewriting(Path.cwd()):
+    host, record = hook.host, hook.record
+    for flaw in hook.installation.rewriting(Path.cwd()):
         if flaw.is_certain:
             raise OperatorError(f"{flaw.problem} {flaw.fix} Nothing was changed.")
     if not (elsewhere or config_path) and record.get("url"):
-        elsewhere = Elsewhere(record["url"], connection.token_file)
+        elsewhere = Elsewhere(record["url"], hook.token_file)
     texts: dict[Path, str] = {}
     if elsewhere:
         config, token = None, _given_token(elsewhere)
@@ -52,27 +52,27 @@ def connect(
         # The file of last time may have moved since, as to a user of its own.
         earlier = Path(record["config"]) if os.path.isfile(record.get("config", "")) else None  # noqa: PTH113
         config = load_config(config_path or earlier)
-        token, texts = _with_token(connection, config)
+        token, texts = _with_token(hook, config)
         url, where = service_url(config), {"config": str(config.file)}
-    timeouts = [int(each) for each in connection.earlier("--timeout") if each.isdecimal()]
+    timeouts = [int(each) for each in hook.earlier("--timeout") if each.isdecimal()]
     options = HookOptions(
         host,
         timeout_seconds=max(timeouts, default=None),
         # The hook serves every project, so no project's own list counts.
         skipped_servers=sorted(proxied_servers(host, None)),
         url=url,
-        token_file=str(connection.token_file),
-        tainting_tools=list(dict.fromkeys([*connection.earlier("--taint"), *taints])),
+        token_file=str(hook.token_file),
+        tainting_tools=list(dict.fromkeys([*hook.earlier("--taint"), *taints])),
         no_prompts=True,
     )
-    hooked = connection.text_with(options)
-    is_new = not connection.file.exists() or (record.get("is_new") and record.get("file") == str(connection.file))
-    noted = connection.record_for(options) | where | {"file": str(connection.file), "is_new": bool(is_new)}
+    hooked = hook.text_with(options)
+    is_new = not hook.file.exists() or (record.get("is_new") and record.get("file") == str(hook.file))
+    noted = hook.record_for(options) | where | {"file": str(hook.file), "is_new": bool(is_new)}
     own = {
-        connection.token_file: f"{token}\n",
-        connection.record_file: json.dumps(noted, indent=2) + "\n",
+        hook.token_file: f"{token}\n",
+        hook.record_file: json.dumps(noted, indent=2) + "\n",
     }
-    yield from _write(own, texts | {connection.file: hooked})
+    yield from _write(own, texts | {hook.file: hooked})
     if config:
         yield f"{host.title} has the token `{host.name}` at {url}, which can ask and never answer."
         yield from _reload(config)
@@ -80,29 +80,29 @@ def connect(
         yield f"Left to `nodgate mcp`: {', '.join(options.skipped_servers)}."
 
 
-def remove(connection: Connection, config_path: Path | None) -> Iterator[str]:
-    name, record = connection.host.name, connection.record
-    if not (record or connection.installed()):
-        yield f"{connection.host.title} is not connected. Nothing was changed."
+def remove(hook: AgentHook, config_path: Path | None) -> Iterator[str]:
+    name, record = hook.host.name, hook.record
+    if not (record or hook.installed()):
+        yield f"{hook.host.title} is not connected. Nothing was changed."
         return
     config, texts = None, {}
-    gone = [connection.token_file, connection.record_file]
-    if installed := connection.installed():
-        left = connection.text_with(None)
+    gone = [hook.token_file, hook.record_file]
+    if installed := hook.installed():
+        left = hook.text_with(None)
         is_all_ours = left.strip() in ("", "{}") and installed == record.get("installed") and record.get("is_new")
-        if not is_all_ours or connection.file.is_symlink():
-            texts[connection.file] = left
-        if connection.installation.is_plugin or connection.file not in texts:
-            gone.append(connection.file)
-    elif (hooked := Path(record.get("file", connection.file))) != connection.file and hooked.exists():
+        if not is_all_ours or hook.file.is_symlink():
+            texts[hook.file] = left
+        if hook.installation.is_plugin or hook.file not in texts:
+            gone.append(hook.file)
+    elif (hooked := Path(record.get("file", hook.file))) != hook.file and hooked.exists():
         # Without its token, the hook that is left there would block every call.
         raise OperatorError(
-            f"The hook was put in {hooked}, not {connection.file}. Run this with the agent's folder set as it was "
+            f"The hook was put in {hooked}, not {hook.file}. Run this with the agent's folder set as it was "
             "then. Nothing was changed."
         )
     if record.get("config") and (file := config_path or Path(record["config"])).exists():
         config = load_config(file)
-        if (entry := config.api.tokens.get(name)) and entry.digest == digest_of(_own_token(connection)):
+        if (entry := config.api.tokens.get(name)) and entry.digest == digest_of(_own_token(hook)):
             texts[file] = edited(settings_text(file), {f"api.tokens.{name}": ABSENT})
             # It is refused if the rest of the file names the token.
             config_from(file, texts[file], {})
@@ -113,11 +113,11 @@ def remove(connection: Connection, config_path: Path | None) -> Iterator[str]:
         yield from _reload(config)
     elif record:
         yield "Its token works until it is taken out of the service's configuration."
-    yield f"{connection.host.title} is no longer gated. Restart it if it is running."
+    yield f"{hook.host.title} is no longer gated. Restart it if it is running."
 
 
-def _own_token(connection: Connection) -> str:
-    return settings_text(connection.token_file).strip()
+def _own_token(hook: AgentHook) -> str:
+    return settings_text(hook.token_file).strip()
 
 
 def _given_token(elsewhere: Elsewhere) -> str:
@@ -143,9 +143,9 @@ def _reads_cards(token: str) -> Steps[bool]:
     return status == 200
 
 
-def _with_token(connection: Connection, config: Config) -> tuple[str, dict[Path, str]]:
+def _with_token(hook: AgentHook, config: Config) -> tuple[str, dict[Path, str]]:
     """The token, and the configuration's new text if it needs one. A mode that was changed since stays."""
-    name, token = connection.host.name, _own_token(connection)
+    name, token = hook.host.name, _own_token(hook)
     if not config.file:
         raise OperatorError(
             "There is no configuration here to add the agent's token to. Run `nodgate init`, name the file with "
@@ -155,7 +155,7 @@ def _with_token(connection: Connection, config: Config) -> tuple[str, dict[Path,
     entry = config.api.tokens.get(name)
     if entry and not (token and entry.digest == digest_of(token) and entry.scopes == ("calls",)):
         raise OperatorError(
-            f"{config.file} has a token named {name} that is not the one in {connection.token_file}, or can do more "
+            f"{config.file} has a token named {name} that is not the one in {hook.token_file}, or can do more "
             "than ask. Rename or remove it. Nothing was changed."
         )
     if entry:

@@ -13,7 +13,7 @@ from nodgate.masking import Masker
 from nodgate.store import Store, StoreUnavailable
 from nodgate_adapters.registry import PLATFORMS
 from nodgate_bot import errors
-from nodgate_bot.agents.connection import Connection
+from nodgate_bot.agents.agent_hook import AgentHook
 from nodgate_bot.agents.hosts import HOSTS
 from nodgate_bot.agents.notes import last_heard_from
 from nodgate_bot.config import Config, ConfigError, load_config
@@ -180,31 +180,31 @@ class _Examination:
 def check_agents() -> list[CheckResult]:
     findings: list[CheckResult] = []
     for agent in HOSTS:
-        connection = Connection(agent)
+        hook = AgentHook(agent)
         try:
-            findings += _check(connection)
+            findings += _check(hook)
         except OperatorError as error:
             # The files of an agent that was never connected are none of our business.
-            if connection.record_file.exists():
+            if hook.record_file.exists():
                 findings.append(failure(agent, error))
     return findings
 
 
-def _check(connection: Connection) -> Iterator[CheckResult]:
-    agent = connection.host.name
-    if not (connection.record or connection.installed()):
+def _check(hook: AgentHook) -> Iterator[CheckResult]:
+    agent = hook.host.name
+    if not (hook.record or hook.installed()):
         return
     flaws = [
         CheckResult(agent, "fail" if flaw.is_certain else "warn", flaw.problem, flaw.fix)
-        for flaw in connection.flaws(Path.cwd())
+        for flaw in hook.flaws(Path.cwd())
     ]
     # A service that is not running has a check of its own.
-    if connection.record and (cause := connection.try_a_call()) and not connection.found_no_service(cause):
+    if hook.record and (cause := hook.try_a_call()) and not hook.found_no_service(cause):
         flaws.append(CheckResult(agent, "fail", f"A test call was blocked. {cause}", f"Run `nodgate connect {agent}`."))
     yield from flaws
     moment = last_heard_from(agent)
     heard = f"Last heard from on {time.strftime('%Y-%m-%d at %H:%M', time.localtime(moment))}." if moment else None
-    in_place = "" if flaws else f"The hook is in {connection.file}. "
+    in_place = "" if flaws else f"The hook is in {hook.file}. "
     yield CheckResult(agent, "ok" if heard and not flaws else "note", in_place + (heard or "Not heard from yet."))
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nodgate_bot.agents.connection import Connection
+from nodgate_bot.agents.agent_hook import AgentHook
 from nodgate_bot.agents.events import HookOptions
 from nodgate_bot.agents.json_text import JsonText
 from nodgate_bot.errors import OperatorError
@@ -82,19 +82,19 @@ def test_it_connects_to_a_running_service_is_checked_and_leaves_no_trace(service
     ],
 )
 def test_every_byte_of_the_users_settings_is_kept(home, text):
-    connection = Connection("gemini")
-    options = HookOptions(connection.host)
-    connection.file.write_bytes(text.encode())
-    connection.file.write_bytes((hooked := connection.text_with(options)).encode())
-    assert connection.installed() == connection.record_for(options)["installed"]
-    assert (connection.text_with(options), connection.text_with(None)) == (hooked, text)
+    hook = AgentHook("gemini")
+    options = HookOptions(hook.host)
+    hook.file.write_bytes(text.encode())
+    hook.file.write_bytes((hooked := hook.text_with(options)).encode())
+    assert hook.installed() == hook.record_for(options)["installed"]
+    assert (hook.text_with(options), hook.text_with(None)) == (hooked, text)
 
 
 @pytest.mark.parametrize("agent", ["codex", "opencode"])
 def test_a_file_that_was_made_for_the_hook_goes_with_it(home, agent):
     for _ in range(2):
-        list(connect(connection := Connection(agent), None, Elsewhere("http://127.0.0.1:1", home / "token"), ()))
-    list(remove(connection, None))
+        list(connect(hook := AgentHook(agent), None, Elsewhere("http://127.0.0.1:1", home / "token"), ()))
+    list(remove(hook, None))
     assert [each.name for each in home.rglob("*") if each.is_file()] == ["token"]
 
 
@@ -102,27 +102,27 @@ def test_an_agent_whose_folder_is_moved_is_read_and_removed_there(home, monkeypa
     (home / ".codex").mkdir()
     (home / ".codex/config.toml").write_text('mcp_servers.db = {command = "nodgate", args = ["mcp", "--", "db"]}')
     monkeypatch.setenv("CODEX_HOME", str(home / "work"))
-    list(connect(connection := Connection("codex"), None, Elsewhere("http://127.0.0.1:1", home / "token"), ()))
-    assert connection.earlier("--skip-server") == []
+    list(connect(hook := AgentHook("codex"), None, Elsewhere("http://127.0.0.1:1", home / "token"), ()))
+    assert hook.earlier("--skip-server") == []
     monkeypatch.delenv("CODEX_HOME")
     with pytest.raises(OperatorError, match="The hook was put in"):
-        list(remove(Connection("codex"), None))
-    assert connection.token_file.exists()
+        list(remove(AgentHook("codex"), None))
+    assert hook.token_file.exists()
 
 
 def test_an_agent_is_given_no_token_that_can_answer(service, home):
     (home / "token").write_text(APPROVER_TOKEN)
     with pytest.raises(OperatorError, match="can read or answer cards"):
-        list(connect(Connection("codex"), None, Elsewhere(service.url, home / "token"), ()))
+        list(connect(AgentHook("codex"), None, Elsewhere(service.url, home / "token"), ()))
     assert not (home / ".config").exists()
 
 
 def test_a_hook_that_was_merged_by_hand_is_replaced_and_keeps_its_taints(home):
     old = {"type": "command", "command": "/old/bin/nodgate hook gemini --taint='web*' --timeout 900"}
-    connection = Connection("gemini")
-    connection.file.write_text(json.dumps({"hooks": {"BeforeTool": [{"hooks": [old, MINE]}]}}))
-    list(connect(connection, None, Elsewhere("http://127.0.0.1:1", home / "token"), ()))
-    theirs, ours = json.loads(connection.file.read_text())["hooks"]["BeforeTool"]
+    hook = AgentHook("gemini")
+    hook.file.write_text(json.dumps({"hooks": {"BeforeTool": [{"hooks": [old, MINE]}]}}))
+    list(connect(hook, None, Elsewhere("http://127.0.0.1:1", home / "token"), ()))
+    theirs, ours = json.loads(hook.file.read_text())["hooks"]["BeforeTool"]
     assert (theirs, ours["hooks"][0]["timeout"]) == ({"hooks": [MINE]}, 900_000)
     assert ours["hooks"][0]["command"].endswith("--no-prompts --taint 'web*'")
 
@@ -139,7 +139,7 @@ def test_a_hook_that_was_merged_by_hand_is_replaced_and_keeps_its_taints(home):
 def test_unfit_settings_are_refused_before_anything_is_written(home, text, cause):
     (file := home / ".gemini/settings.json").write_text(text)
     with pytest.raises(OperatorError, match=cause):
-        list(connect(Connection("gemini"), None, Elsewhere("http://127.0.0.1:1", home / "token"), ()))
+        list(connect(AgentHook("gemini"), None, Elsewhere("http://127.0.0.1:1", home / "token"), ()))
     assert (file.read_text(), (home / ".config").exists()) == (text, False)
 
 

@@ -23,7 +23,7 @@ _PLUGINS_COMMAND = re.compile(r"(?m)^const HOOK = (\[.*\])")
 Hooks = dict[str, list[dict[str, Any]]]
 
 
-class Connection:
+class AgentHook:
     def __init__(self, agent: str) -> None:
         self.host, self.installation = HOSTS[agent], INSTALLATIONS[agent]
         self.file = self.installation.file
