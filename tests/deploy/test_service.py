@@ -8,6 +8,7 @@ import click
 import pytest
 from click.testing import CliRunner
 
+from nodgate import locations
 from nodgate_bot.agents.notes import note_heard_from
 from nodgate_bot.cli.group import nodgate
 from nodgate_bot.errors import OperatorError
@@ -85,7 +86,12 @@ def test_init_gives_sudo_no_code_that_an_agent_could_have_changed(tmp_path, stub
     monkeypatch.setattr(subprocess, "run", lambda words, **_: ran.append(words) or subprocess.CompletedProcess([], 0))
     file = tmp_path / ".config/nodgate/nodgate.yaml"
     offer = click.Command("init", callback=lambda: interview.offer_service(file, "nodgate", True))
-    assert "is not to be run as root" in str(CliRunner().invoke(offer, input="boot\n").exception)
+    monkeypatch.setenv("XDG_STATE_HOME", state := str(Path(locations.state_folder()).parent))
+    said = str(CliRunner().invoke(offer, input="boot\n").exception)
+    assert "is not to be run as root" in said
+    # Its commands load nothing from the working folder, and keep the extras and the folders that are in use.
+    for part in (" -I -m venv ", "'nodgate[aiogram,assistant,slack] @ URL'", "For URL", f"XDG_STATE_HOME={state} "):
+        assert part in said
     assert [words for words in ran if words[0] == "sudo"] == []
 
 

@@ -23,6 +23,7 @@ from nodgate_bot.service.control import ask_service
 from nodgate_bot.service.state_folder import is_held, new_token
 from nodgate_bot.setup.answers import write_together
 from nodgate_bot.setup.checks import service_url
+from nodgate_bot.setup.installing.code import PROGRAM
 
 MODE = "project"
 
@@ -150,7 +151,7 @@ def _with_token(hook: AgentHook, config: Config) -> tuple[str, dict[Path, str]]:
         raise OperatorError(
             "There is no configuration here to add the agent's token to. Run `nodgate init`, name the file with "
             "--config, or give --url and --token-file for a service that runs elsewhere. After `sudo nodgate service "
-            f"install`, begin with `sudo nodgate service token {name}`."
+            f"install`, begin with `sudo {PROGRAM} service token {name}`."
         )
     entry = config.api.tokens.get(name)
     if entry and not (token and entry.digest == digest_of(token) and entry.scopes == ("calls",)):

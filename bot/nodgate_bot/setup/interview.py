@@ -33,7 +33,7 @@ from nodgate_bot.setup.bot_checks import (
 )
 from nodgate_bot.setup.codes import CodeInbox
 from nodgate_bot.setup.installing import code, units
-from nodgate_bot.setup.installing.homes import FOLDER_VARIABLES
+from nodgate_bot.setup.installing.homes import folder_settings
 from nodgate_channel.cards.visible import visible
 from nodgate_channel.platform.adapter import CannotConnect, ChatAdapter, PlatformError
 
@@ -324,9 +324,7 @@ def offer_service(file: Path, program: str, is_attended: bool) -> None:
         return
     if choice == "boot" and was_any_heard_from() and (problem := code.exposure()):
         raise OperatorError(f"The configuration is complete. {code.advice_on_exposure(problem)}")
-    # sudo forgets the variables that say where the files are.
-    kept = [f"{name}={os.environ[name]}" for name in FOLDER_VARIABLES if name in os.environ]
-    as_root = ["sudo", "env", *kept] if choice == "boot" and not is_root else []
+    as_root = ["sudo", "env", *folder_settings()] if choice == "boot" and not is_root else []
     if subprocess.run([*as_root, sys.executable, "-BP", "-m", "nodgate_bot", *words], check=False).returncode:
         again = f"{'sudo ' if as_root else ''}{program} {shlex.join(words)}"
         raise OperatorError(f"The configuration is complete. Once that is mended: {again}")

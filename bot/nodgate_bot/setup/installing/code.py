@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import shlex
 import shutil
 import stat
 import sys
@@ -12,7 +13,7 @@ from pathlib import Path
 
 from nodgate_bot.config.policy import PACKAGES
 from nodgate_bot.errors import OperatorError
-from nodgate_bot.setup.installing.homes import Home
+from nodgate_bot.setup.installing.homes import Home, folder_settings
 from nodgate_bot.setup.installing.units import run
 
 FOLDER = Path("/opt/nodgate")
@@ -21,6 +22,8 @@ PROGRAM = FOLDER / "bin/nodgate"
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _DRAFT = FOLDER.with_name("nodgate.new")
 _SOURCE = FOLDER.with_name("nodgate-source")
+# The extras that the service itself may need, each with a module that it brings.
+_EXTRAS = {"aiogram": "aiogram", "assistant": "cronsim", "slack": "slack_sdk"}
 _MARK = "copied-by-service-install"
 _LAUNCHER = f"#!{FOLDER}/bin/python -I\nfrom nodgate_bot.cli import main\n\nmain()\n"
 _DESCRIBE = "import sysconfig as s; print(s.get_config_var('SOABI')); print(s.get_path('stdlib'))"
@@ -56,11 +59,17 @@ def exposure() -> str | None:
 
 def advice_on_exposure(problem: str) -> str:
     python = f"python{sys.version_info.major}.{sys.version_info.minor}"
+    in_use = [extra for extra, module in _EXTRAS.items() if importlib.util.find_spec(module)]
+    extras = f"[{','.join(in_use)}]" if in_use else ""
+    as_given = f"env {shlex.join(kept)} " if (kept := folder_settings()) else ""
     return (
         f"A coding agent has run as this user, and {problem}. So this nodgate is not to be run as root. Install one "
-        f"that only root can change, from a source that the agent could not write to:\n\n"
-        f"  sudo {python} -m venv {_SOURCE}\n  sudo {_SOURCE}/bin/pip install SOURCE\n"
-        f"  sudo {_SOURCE}/bin/nodgate service install\n"
+        f"that only root can change:\n\n"
+        # Without -I, Python would first look for `venv` in the working folder, which may be the agent's project.
+        f"  sudo {python} -I -m venv {_SOURCE}\n  sudo {_SOURCE}/bin/pip install 'nodgate{extras} @ URL'\n"
+        f"  sudo {as_given}{_SOURCE}/bin/nodgate service install\n\n"
+        "For URL, put the `git+https://` or `https://` address of nodgate's repository or wheel. A clone or a file on "
+        "this machine will do, as `file:///PATH`, only if the agent could not write to it.\n"
     )
 
 

@@ -23,6 +23,11 @@ FOLDER_VARIABLES = ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME")
 DRAFT = ".nodgate-draft"
 
 
+def folder_settings() -> list[str]:
+    """The variables that say where the files are, which sudo forgets."""
+    return [f"{name}={os.environ[name]}" for name in FOLDER_VARIABLES if name in os.environ]
+
+
 class Home:
     def __init__(self, name: str, environ: Mapping[str, str]) -> None:
         try:

@@ -55,7 +55,7 @@ def install_for_user(config_path: Path | None) -> Iterator[str]:
 
 def uninstall_for_user() -> Iterator[str]:
     if not (file := units.user_file()).exists():
-        advice = " The system's takes `sudo nodgate service uninstall`." if units.SYSTEM_FILE.exists() else ""
+        advice = f" The system's takes `sudo {code.PROGRAM} service uninstall`." if units.SYSTEM_FILE.exists() else ""
         raise OperatorError(f"You have no unit at {file}.{advice}")
     units.remove(file)
     yield f"Stopped nodgate and removed {file}. The configuration and the state are where they were."
