@@ -232,7 +232,7 @@ FLAGS = by_program(
     }
 )
 # Each option that one of these may be given in a read is known to take a value or none, so a `--` surely ends them.
-FULLY_KNOWN = words("grep egrep fgrep zgrep rg fd fdfind find journalctl")
+FULLY_KNOWN = words("grep egrep fgrep zgrep rg fd fdfind find journalctl rpm")
 # Wherever the tables give these a value, it may start with a dash.
 TAKES_DASH = words("--search --grep -S -G -e -u")
 # To these, `-ok` is one option and not two.

@@ -46,9 +46,9 @@ class Invocation:
         # The operands that follow an option which the tables do not know, and so may be its value.
         self.doubtful: set[int] = set()
         self.operands_before_last_option = 0
-        # A word was taken for a value, and may be an option, or an operand that would stand at this place.
+        # Words that were taken for values may be options, or operands. Each of those has the place that it would take.
         self.may_hide_option = False
-        self.first_hidden_operand: int | None = None
+        self.hidden_operands: list[tuple[int, str]] = []
         self._read(valued_options(program))
         self.given = {name for name, _ in self.options}
 
@@ -89,8 +89,8 @@ class Invocation:
             is_meant = value[1].isdigit() or name in TAKES_DASH
             # A dash reverses an order, and the programs with a `--sort` have no other option that could take it.
             self.may_hide_option |= name != "--sort" and (may_be_value or not is_meant)
-        elif may_be_value and self.first_hidden_operand is None:
-            self.first_hidden_operand = len(self.operands)
+        elif may_be_value:
+            self.hidden_operands.append((len(self.operands), value))
 
     def maybe_given(self) -> set[str]:
         """With the options after a `--` that may itself be the value of an option, as in `sort -T -- -oFILE`."""
@@ -190,8 +190,7 @@ class Pattern:
         """For patterns that lower the class: in doubt, it does not."""
         if not self._leads(call, ()) or any(map(call.given.isdisjoint, self._options)):
             return False
-        hidden = call.first_hidden_operand
-        if call.may_hide_option or (hidden is not None and any(self._is_named[hidden:])):
+        if call.may_hide_option or (call.hidden_operands and any(self._is_named[call.hidden_operands[0][0] :])):
             return False
         if self._starts_with_option and not Invocation(call.program, call.arguments[:1]).has(*self._options[0]):
             return False
@@ -219,7 +218,7 @@ class Pattern:
         # A whole option is no short form of a longer one, as `--output` is not of `--output-directory`.
         if named - valued_options(call.program) or not named.isdisjoint(self._unless_options):
             return True
-        return any(map(self._unless_operands.fit, call.operands))
+        return any(map(self._unless_operands.fit, [*call.operands, *(word for _, word in call.hidden_operands)]))
 
     def _leads(self, call: Invocation, skippable: Container[int]) -> bool:
         matched, wanted = 0, len(self._operands)
