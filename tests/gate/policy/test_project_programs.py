@@ -220,7 +220,7 @@ def test_a_test_may_import_the_projects_packages_as_under_its_runner(passes):
     assert not passes("python tests/seed.py", "tests/seed.py", text)
     assert not passes("python tests/test_cart.py", "tests/test_cart.py", f"import stripe\n{text}")
     # One that tries something out is no test, whatever its name.
-    for start in ("", 'if __name__ == "__main__": ', "sent = "):
+    for start in ("", 'if __name__ == "__main__": ', "sent = ", "class A: sent = "):
         assert not passes("python test_mail.py", "test_mail.py", f"from shop.mail import send\n{start}send()")
 
 
@@ -248,8 +248,16 @@ def test_a_task_cannot_have_its_modules_looked_for_elsewhere(passes):
 
 def test_what_a_build_may_write_anew_is_not_what_was_read(passes):
     assert passes("tsc --noEmit && node dist/a.js", "dist/a.js", "console.log(1);")
-    assert not passes("tsc && node dist/a.js")
+    for build in ("tsc", "npx tsc", "pnpm tsc", "yarn vite build", "bun build a.ts"):
+        assert not passes(f"{build} && node dist/a.js"), build
     assert not passes("npm run build && node dist/a.js", "package.json", '{"scripts": {"build": "vite build"}}')
+
+
+def test_a_script_cannot_write_what_would_come_before_a_file_that_was_read(passes):
+    assert passes("node job.js", "job.js", 'const fs = require("fs"); fs.writeFileSync("tools/new.js", "a");')
+    assert not passes("node job.js && node tools/plain.js")
+    assert passes("make gen", "tools/job.py", "print(1)")
+    assert not passes("python job.py && make gen", "job.py", 'open("GNUmakefile", "w")')
 
 
 def test_a_shell_script_is_not_followed_out_through_a_deep_link(passes):

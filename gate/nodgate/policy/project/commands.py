@@ -89,13 +89,16 @@ class Commands:
         written = [(target, folders) for each in readings for _, target, _, folders in each.writes]
         for run in (run for each in readings for run in each.runs):
             written += [(path, run.folders) for path, use in effects.paths_written(run.call) if use is not Use.TOUCH]
-            if self._programs.has_javascript and surely(known.EMITS_JAVASCRIPT, run.call):
+            if self._programs.has_javascript and _emits_javascript(run.call):
                 return True
         places = {self._places.place(path, folder) for path, folders in written for folder in folders}
         read = {self._places.place(file, self._cwd) for file in self._found.texts} | self._programs.sources
         if not read.isdisjoint(places | self._programs.written):
             return True
         # A new file may come before one that was read.
+        if self._found.tasks and any(map(known.HOLDS_TASKS.search, places | self._programs.written)):
+            return True
+        places |= self._programs.written if len(self._programs.started) > 1 else set()
         return any(is_glob(place) or place.endswith((".py", *imports.JAVASCRIPT)) for place in places)
 
     def _may_set(self, words: list[str]) -> bool:
@@ -454,6 +457,12 @@ def _builds(call: Invocation) -> bool:
     if call.program == "cargo" and call.arguments[:1] in (["+nightly"], ["+stable"]):
         call = Invocation("cargo", call.arguments[1:])
     return surely(known.BUILDS, call) or surely(read_only.THROUGH_PROJECT, call)
+
+
+def _emits_javascript(call: Invocation) -> bool:
+    if call.program in ("pnpm", "yarn") and call.arguments:
+        call = Invocation(call.arguments[0], call.arguments[1:])
+    return surely(known.EMITS_JAVASCRIPT, call)
 
 
 def _runs_more(word: str) -> bool:

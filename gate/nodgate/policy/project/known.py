@@ -61,6 +61,7 @@ EMITS_JAVASCRIPT = """
 tsc|vue-tsc|tsgo !--noEmit; tsup|esbuild|rollup|webpack; vite|next|nuxt|astro|ng|parcel|react-scripts|bun build
 svelte-kit sync; prisma generate
 """
+HOLDS_TASKS = re.compile(r"(?:makefile|\.mk|justfile|mise[\w.]*\.toml|/package\.json)$")
 PYTHONS = words("python python3")
 PYTHON_OPTIONS = re.compile(r"(?:(?:-[uBO]|-W ?(?:error|ignore|default)(?:::\w+)?|-X ?(?:dev|utf8)) )*")
 RUNS_JAVASCRIPT = words("node tsx ts-node")

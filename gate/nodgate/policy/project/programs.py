@@ -21,7 +21,8 @@ class Programs:
     def __init__(self, places: Places, facts: Mapping[str, FileFact], cwd: str) -> None:
         self._places, self._facts, self._cwd = places, facts, cwd
         self._room = imports.MAX_IMPORTED_TEXT
-        # The places of the files that were judged, and of those that they write.
+        # The places of the scripts that are started, of all the files that were judged, and of those that they write.
+        self.started: set[str] = set()
         self.sources: set[str] = set()
         self.written: set[str] = set()
         self.has_javascript = False
@@ -43,6 +44,7 @@ class Programs:
         return next((text for key in self._keys.get(place, ()) if (text := self._facts[key].text)), "")
 
     def stays(self, place: str, folder: str, *, is_python: bool) -> bool:
+        self.started.add(place)
         self.has_javascript |= not is_python
         waiting, is_test = [place], False
         aliases: set[str] = set()

@@ -66,8 +66,10 @@ def reach(text: str, file: str) -> Reach:
 
 
 def _is_part_of_test(statement: ast.stmt) -> bool:
-    if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+    if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef):
         return True
+    if isinstance(statement, ast.ClassDef):
+        return all(map(_is_part_of_test, statement.body))
     is_idle = not any(isinstance(node, ast.Call) for node in ast.walk(statement))
     return is_idle or bool(_RUNS_ITS_TESTS.fullmatch(ast.unparse(statement)))
 
