@@ -124,6 +124,8 @@ async def main(chat):
     own = (CONFIG / "agents/codex.token").read_text().strip()
     card = (await api.ask("wipe_disk", token=own))["card_id"]
     assert "codex" in json.dumps(await api.card(card))
+    _, said = await as_ann(INSTALLED, "doctor", "--no-send")
+    assert ("installed for the system" in said, "codex:" in said, "nodgate init" in said) == (True, True, False)
 
     # Now that an agent has run, root takes no code from where it could write.
     await as_ann("mkdir", "-p", STATE / "heard", ANN / "site-packages")

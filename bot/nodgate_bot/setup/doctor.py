@@ -26,6 +26,7 @@ from nodgate_bot.service.redis.server import PrivateRedis
 from nodgate_bot.service.state_folder import StateFolder, is_another_users
 from nodgate_bot.setup import bot_checks, checks, trial_card
 from nodgate_bot.setup.checks import CheckResult, failure
+from nodgate_bot.setup.installing import code, steps, units
 from nodgate_channel.people.roster import Roster
 from nodgate_channel.platform.adapter import CannotConnect, ChatAdapter
 
@@ -52,6 +53,12 @@ async def examine(config_path: Path | None, extent: Extent, report: Report) -> N
         for each in findings:
             report(each._replace(message=masker.text(each.message), fix=each.fix and masker.text(each.fix)))
 
+    if not (config.file or config.bot_tokens) and units.SYSTEM_FILE.exists():
+        # Otherwise it would find no service and no bot, and advise setting up a second.
+        fix = f"Check it with `sudo -Hu {steps.USER} {code.PROGRAM} doctor --config FILE`, as `service install` said."
+        report(CheckResult("service", "note", "It is installed for the system, where this user cannot check it.", fix))
+        report_masked(*await asyncio.to_thread(check_agents))
+        return
     async with contextlib.AsyncExitStack() as held:
         try:
             await _Examination(config, extent, report_masked, held).run(masker)
