@@ -279,11 +279,20 @@ def _inside(quoted: re.Match[str]) -> str:
 
 
 def _in_folders(words: list[str], folder: str) -> Iterator[tuple[str, str]]:
-    previous = ""
+    # The second is where git will run, while its own options are being read: each `-C` starts from the one before.
+    previous = gits_folder = ""
     for word in words:
         yield word, folder
         if previous in ("cd", "pushd") and len(folder) <= MAX_PATH:
             folder = located(word, folder)
+        elif previous == "-C" and 0 < len(gits_folder) <= MAX_PATH:
+            if gits_folder != folder:
+                yield word, gits_folder
+            gits_folder = located(word, gits_folder)
+        elif word == "git" or word.endswith("/git"):
+            gits_folder = folder
+        elif "-" not in (word[:1], previous[:1]):
+            gits_folder = ""
         previous = word
 
 

@@ -16,6 +16,7 @@ from nodgate.client.facts import (
     Facts,
     _add_git_settings,
     _add_secrets,
+    _in_folders,
     _may_ask_git,
     _may_search_folders,
     unquoted,
@@ -212,7 +213,7 @@ class _Report(Project):
                 if depth and len(self.searched) < _MAX_SEARCHED and _may_search_folders(words):
                     self.searched |= {(word, folder): None for folder in folders for word in words[:64]}
                 if depth and len(self.given_to_git) < _MAX_SEARCHED and _may_ask_git(words):
-                    self.given_to_git |= {(word, folder): None for folder in folders for word in words[:64]}
+                    self.given_to_git |= {each: None for folder in folders for each in _in_folders(words[:64], folder)}
                 is_unclear |= self._command(words, folders, home, depth, sources)
         for words in commands if is_unclear else ():
             for word in re.findall(r"[^\s()<`]+", " ".join(words)):

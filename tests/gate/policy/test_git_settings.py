@@ -128,6 +128,9 @@ def test_the_repository_is_found_from_wherever_git_finds_it(confirmed, repositor
     reaching = ["git -C app remote -v", "cd app && git remote -v", "git --git-dir=app/.git config -l"]
     reaching += ["for d in */; do git -C $d remote -v; done"]
     assert confirmed([*reaching, "git config -l"], repository.parent) == reaching
+    (tmp_path / "show.sh").write_text("git -C work -C app remote -v\n")
+    chained = ["git -C work -C app remote -v", "cd work && git -C .. -C work -C app config -l", "sh show.sh"]
+    assert confirmed([*chained, "git -C work -C . remote -v"], tmp_path) == chained
 
 
 def test_a_pipe_or_a_loop_among_the_includes_does_not_hang(confirmed, repository):

@@ -6,7 +6,7 @@ from nodgate.policy.knowledge.programs import words
 
 DESTROYING = words(
     "delete del destroy drop purge wipe erase nuke obliterate expunge shred terminate teardown implode truncate "
-    "deprovision decommission undeploy flushall flushdb rmdir rmi unpublish yank "
+    "deprovision decommission undeploy flushall flushdb hdel xdel rmdir rmi unpublish yank "
     "uninit cleanse"
 )
 # These are as often said of a label or a plug-in as of data.
