@@ -267,6 +267,8 @@ STAGE=production ./plain.sh
 BASH_ENV=a ./plain.sh
 PATH=sub; go test
 export PATH=sub; go test
+export
+export | grep -i key
 env LD_PRELOAD=a.so go test
 GOFLAGS=-toolexec=a go test
 GIT_DIR=../other/.git git commit -m a

@@ -175,7 +175,8 @@ class Commands:
             if not (self._sets_own or self._binds_own) and _runs_in_order(run, self._reading):
                 # The tools before it have run without it.
                 self._starts_tool = False
-            return self._may_set(call.arguments)
+            # With no words it prints the environment.
+            return bool(call.arguments) and self._may_set(call.arguments)
         if run.in_bulk:
             return False
         if call.program == "git":
