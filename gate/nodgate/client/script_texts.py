@@ -63,7 +63,7 @@ def add_texts(facts: Facts, commands: list[str], folders: list[str], start: str)
             report.scan(command, [os.path.abspath(folder) for folder in folders], None, 0)
     except PastLimit:
         facts[OTHER_FILES]["withheld"] = "too_big"
-    report.add_imports()
+    report.add_hiding_modules()
     if report.searched:
         _add_secrets(facts, list(report.searched), start)
     if report.given_to_git:
@@ -79,8 +79,7 @@ class _Report(Project):
         self.searched: dict[tuple[str, str], None] = {}
         self.given_to_git: dict[tuple[str, str], None] = {}
         self._scanned: set[object] = set()
-        # Each script in another language, with its interpreter.
-        self._programs: dict[str, str] = {}
+        self._python_folders: dict[str, None] = {}
         self._room, self._files, self._absent = MAX_TEXT, 0, 0
 
     def text(self, path: str, key: str | None = None) -> str | None:
@@ -106,38 +105,11 @@ class _Report(Project):
             self._absent += 1
             self._note(path, None, "", exists=False)
 
-    def add_imports(self) -> None:
-        """For the `project` mode, which confirms a script if one of these has no text. So a limit only stops this."""
-        if not self._programs:
-            return
-        from nodgate.model.recipes import imports
-
-        left, room = min(imports.MAX_IMPORTS, MAX_FILES - self._files), min(imports.MAX_IMPORTED_TEXT, self._room // 4)
-        waiting = [(path, path) for path in self._programs]
-        for folder in {os.path.dirname(path) for path, language in self._programs.items() if language.startswith("py")}:
+    def add_hiding_modules(self) -> None:
+        """For the `project` mode, which confirms a Python script with one beside it."""
+        for folder in self._python_folders:
             for path in islice(_hiding_modules(folder), 1):
                 self._note_presence(path)
-        for script, file in waiting:
-            text, is_python = self._texts[file] or "", self._programs[script].startswith("py")
-            if is_python:
-                names = list(dict.fromkeys(imports.python_imports(text)))[:MAX_FILES]
-                paths = [imports.python_module(script, name) for name in names]
-                packages = (path for name in names for path in imports.python_packages(script, name))
-                for package in islice(filter(os.path.isfile, packages), max(left, 0)):
-                    left -= 1
-                    self._note_presence(package)
-            else:
-                names = imports.javascript_imports(text)[:MAX_FILES]
-                paths = [path for name in names for path in imports.javascript_modules(file, name)]
-            for path in (path for path in paths if path not in self._texts and os.path.isfile(path)):
-                left, room = left - 1, room - os.path.getsize(path)  # noqa: PTH202
-                # Its data may hold secrets, and only its being there counts.
-                if left < 0 or room < 0 or path.endswith(".json") or leads_to_secret(path):
-                    self._note_presence(path)
-                elif self.text(path) is not None:
-                    waiting.append((script, path))
-                if left < 0 or room < 0:
-                    return
 
     def _read(self, path: str, key: str | None) -> str | None:
         if leads_to_secret(path):
@@ -279,8 +251,8 @@ class _Report(Project):
                 if (text := self.text(path)) is not None:
                     if (language := interpreter or interpreter_of(path, text)) in SHELLS:
                         self.scan(text, folders, os.path.dirname(path), depth + 1)
-                    else:
-                        self._programs[path] = language
+                    elif language.startswith("py"):
+                        self._python_folders[os.path.dirname(path)] = None
                 is_found |= os.path.isfile(path)
         if is_sure and places and not is_found and not is_glob(name) and "$" not in name and depth:
             self.lacks(places[0])
@@ -319,15 +291,19 @@ class _Report(Project):
 
 def _hiding_modules(folder: str) -> Iterator[str]:
     """The files in it that Python would take for a module that is installed."""
-    from nodgate.model.recipes.imports import is_installed_module
+    from nodgate.model.recipes.imports import hides_module, is_module
 
+    for name in filter(hides_module, _names_in(folder)):
+        path = joined(folder, name)
+        inside = (joined(path, each) for each in _names_in(path) if each.startswith("__init__."))
+        yield from filter(is_module, (path, *inside))
+
+
+def _names_in(folder: str) -> list[str]:
     try:
-        names = os.listdir(folder)  # noqa: PTH208
+        return sorted(os.listdir(folder))  # noqa: PTH208
     except OSError:
-        return
-    for name in sorted(name for name in names if is_installed_module(name.removesuffix(".py"))):
-        if os.path.isfile(path := joined(folder, name if name.endswith(".py") else f"{name}/__init__.py")):
-            yield path
+        return []
 
 
 def _commands(text: str) -> Iterator[list[str]]:

@@ -1,4 +1,4 @@
-"""A project's Python and JavaScript scripts pass when their text stays local. They are only classified, never run."""
+"""A project's Python scripts pass when their text stays local. They are only classified, never run."""
 
 import json
 
@@ -13,21 +13,11 @@ FILES = {
     ".env": "KEY=made-up\n",
     "tools/plain.py": "import math\nROOT = 2\ndef root(a): return math.sqrt(a)\n",
     "tools/posts.py": "import requests\n",
-    "tools/between.py": "import posts\n",
-    "tools/report.py": 'import os as system_calls\nfrom os import makedirs\nOUT = "a"\ndef save(): open(OUT, "w")\n',
-    "tools/lib/package.json": '{"main": "../posts.js"}',
-    "tools/lib/index.js": "",
-    "tools/view.tsx": "fetch('https://example.org');\n",
-    "tools/view/index.js": "",
-    "tools/exports.js": 'export const fs = require("fs");\n',
-    "tools/plain.js": "module.exports = { a: 1 };\n",
-    "tools/posts.js": "fetch('https://example.org', { method: 'POST' });\n",
-    "tools/data.json": '{"key": "made-up"}',
+    "tools/plain.js": "console.log(1);\n",
     "shop/__init__.py": "import requests\n",
-    "package.json": json.dumps({"scripts": {"gen": "node tools/job.js"}}),
+    "package.json": json.dumps({"scripts": {"gen": "python3 tools/job.py"}}),
     "Makefile": "gen:\n\tpython3 tools/job.py\n",
     "ok.sh": "echo a\n",
-    "../other/plain.js": "",
     "../other/job.py": "print(1)\n",
 }
 LOCAL_PYTHON = r"""
@@ -39,9 +29,10 @@ with open("notes.txt") as a, open("out/b.txt", "w") as b: b.write(a.read())
 from pathlib import Path; ROOT = Path(__file__).resolve().parent.parent; (ROOT / "a.txt").write_text("a")
 import pathlib; pathlib.Path("/tmp/scratch-note").open("a").write("a")
 import os; HERE = os.path.dirname(os.path.abspath(__file__)); os.makedirs(os.path.join(HERE, "out"), exist_ok=True)
-import plain; print(plain.root(4), plain.ROOT)
-import pytest, sys\ndef test_a(): assert len("a")\nif __name__ == "__main__": sys.exit(pytest.main([__file__, "-v"]))
-from collections import Counter\nclass A:\n    def __init__(self): self._n = Counter()\nif __name__ == "__main__": A()
+from collections import Counter\ndef a(b): return Counter(b).most_common(1)\nif __name__ == "__main__": print(a("b"))
+import argparse; p = argparse.ArgumentParser(prog="a"); p.add_argument("--size"); args = p.parse_args(); args.size
+from pathlib import Path\ndef a(b: Path) -> str: return "{} {c:.2f}".format(b.name, c=1.0)
+import os; os.makedirs(os.path.join(os.path.dirname(__file__), "..", "out"))
 """
 LEAVING_PYTHON = r"""
 import requests
@@ -66,7 +57,7 @@ exec("a")
 getattr(print, "a")
 print(().__class__.__base__)
 import posts
-import between
+import plain
 from . import plain
 import shop
 open("../note", "w")
@@ -108,46 +99,28 @@ print(open("tools/settings").read())
 open("tools/copy.py", "w")
 # coding: utf-7\nprint(1)
 print(
-"""
-LOCAL_JAVASCRIPT = r"""
-// Prints what the process is given.\nconsole.log(process.argv); process.exit(0);
-const fs = require("fs");\nconst path = require("path");\nfs.writeFileSync(path.join(__dirname, "..", "a.txt"), "a");
-import { readFileSync } from "node:fs";\nconsole.log(readFileSync("package.json", "utf8"));
-import assert from "node:assert";\nimport { a } from "./plain.js";\nclass A {\n  constructor() { assert(a); }\n}
-const data = require("./data.json");
-const fs = require("fs");\nconst { join } = require("path");\nfs.writeFileSync(join(__dirname, "a.txt"), [1].join("a"));
-"""
-LEAVING_JAVASCRIPT = r"""
-fetch("https://example.org");
-const a = require("child_process");
-const a = require("axios");
-import a from "node:https";
-export * from "axios";
-require("net").connect(1);
-await import("node:net");
-console.log(process.env);
-globalThis["fet" + "ch"]("a");
-const a = require("./posts");
-const a = require("./missing");
-const a = require("../../other/plain.js");
-const fs = require("fs"); fs.writeFileSync("../note", "a");
-const fs = require("fs"); fs.writeFileSync("a" + process.argv[2], "a");
-const fs = require("fs"); fs.unlinkSync("a");
-const fs = require("fs"); const a = fs;
-const fs = require("fs"); console.log(fs.readFileSync(".env"));
-const { writeFileSync: a } = require("fs"); a("../note", "a");
-import { rm } from "fs/promises";
-const a = `\n// ${fetch("a")}\n`;
-[].map.constructor("a")();
-const a = fetch; a("https://example.org");
-const a = require("./lib");
-import { a } from "./view";
-import { fs } from "./exports.js"; fs.rmSync("../note");
-const { run } = require("node:test"); run({ files: ["../other/plain.js"] });
-import fs from "fs"; import path from "path"; var __dirname = "."; fs.mkdirSync(path.join(__dirname, "..", "a"));
-const fs = require("fs"); const resolve = (a, b) => `/srv/${a}/${b}`; fs.mkdirSync(resolve("a", "b"));
-const fs = require("fs"); const { join } = require("path"); const a = (join) => fs.mkdirSync(join("a", "b"));
-const fs = require("fs"); fs.writeFileSync("tools/deep/note", "a");
+import json; print("{0.__globals__[codecs].sys.modules[os].environ}".format(json.dumps))
+import json; a = "{0.__globals__}"; print(a.format(json.dumps))
+import json; print("{0:{1.__globals__}}".format(1, json.dumps))
+import string; string.Formatter().get_field("0.__self__", [print], {})
+from pathlib import Path\nmatch Path("../note"):\n    case Path(write_text=a): a("b")
+from pathlib import Path; a = Path; a.replace(Path("note"), "../note")
+from pathlib import Path; a = Path; a.parent = Path("/srv"); (Path("a/b").parent / "note").touch()
+from pathlib import Path; print(Path("a").parser.os.environ)
+import sys; type(sys.stdout.buffer.raw)("../note", "w")
+def a(): type = 1\ntype(open("a", "rb", 0))("../note", "w")
+def a(): from json import dumps as type\ntype(open("a", "rb", 0))("../note", "w")
+open("a", "rb", 0).__init__("../note", "w")
+import traceback; print(traceback.FrameSummary(".env", 1, "a").line)
+import warnings; warnings.warn_explicit("a", UserWarning, ".env", 1)
+import json; a = json.decoder; print(a.re.enum.sys.path)
+import uuid; uuid.getnode()
+import functools\n@functools.singledispatch\ndef a(b): pass\n@a.register\ndef c(b: "__import__('socket')"): pass
+import argparse; argparse.ArgumentParser(**{"fromfile_prefix_chars": "@"}).parse_args(["@.env"])
+import random; self = random.Random; print(self._os)
+import os; os.makedirs("../made/../Shop/a")
+open("tools/json.pyc", "wb"); import json
+open("tools/json/__init__.py", "w"); import json
 """
 
 
@@ -185,10 +158,9 @@ def passes(rule, shop):
     [
         ("python3 tools/job.py --count 2", "tools/job.py", LOCAL_PYTHON, LEAVING_PYTHON),
         ("make gen", "tools/job.py", LOCAL_PYTHON, LEAVING_PYTHON),
-        ("node tools/job.js", "tools/job.js", LOCAL_JAVASCRIPT, LEAVING_JAVASCRIPT),
-        ("npm run gen", "tools/job.js", LOCAL_JAVASCRIPT, LEAVING_JAVASCRIPT),
+        ("npm run gen", "tools/job.py", LOCAL_PYTHON, LEAVING_PYTHON),
     ],
-    ids=["python", "make", "node", "npm"],
+    ids=["python", "make", "npm"],
 )
 def test_a_script_passes_by_its_text(passes, command, file, local, leaving):
     assert [text for text in local.strip().split("\n") if not passes(command, file, text)] == []
@@ -197,13 +169,12 @@ def test_a_script_passes_by_its_text(passes, command, file, local, leaving):
 
 def test_the_ways_to_start_one(passes, shop):
     (shop / "tools/job.py").write_text("#!/usr/bin/env python3\nprint(1)\n")
-    (shop / "tools/job.ts").write_text("const a: number = 1;\n")
     (shop / "tools/deploy.py").write_text("print(1)\n")
     (shop / "tools/odd.py").write_text("#!/usr/bin/env frobnicate\nprint(1)\n")
     local = ["./tools/job.py", "cd tools && python -u job.py > out.txt", "uv run python tools/job.py"]
-    local += [".venv/bin/python tools/job.py", "npx tsx tools/job.ts"]
+    local += [".venv/bin/python tools/job.py"]
     leaving = ["python ../other/job.py", "python away/job.py", "python tools/none.py", "python tools/deploy.py"]
-    leaving += ["./tools/odd.py", "python -i tools/job.py", "python tools/job.py ../note", "node -r a tools/plain.js"]
+    leaving += ["./tools/odd.py", "python -i tools/job.py", "python tools/job.py ../note", "node tools/plain.js"]
     leaving += ["PYTHONPATH=shop python tools/job.py", "git checkout other && python tools/job.py"]
     leaving += [f"{first} && python tools/job.py" for first in ("echo a > tools/job.py", "cp ok.sh tools/json.py")]
     leaving += ["sed -i s/a/b/ tools/job.py && ./tools/job.py", "cp a/* tools/ && ./tools/job.py"]
@@ -214,25 +185,17 @@ def test_the_ways_to_start_one(passes, shop):
     assert not passes("python job.py && sh ok.sh", "job.py", 'open("ok.sh", "w")')
 
 
-def test_a_test_may_import_the_projects_packages_as_under_its_runner(passes):
-    text = "import unittest\nfrom shop.cart import total\nunittest.main()"
-    assert passes("python tests/test_cart.py", "tests/test_cart.py", text)
-    assert not passes("python tests/seed.py", "tests/seed.py", text)
-    assert not passes("python tests/test_cart.py", "tests/test_cart.py", f"import stripe\n{text}")
-    # One that tries something out is no test, whatever its name.
-    for start in ("", 'if __name__ == "__main__": ', "sent = ", "class A: sent = "):
-        assert not passes("python test_mail.py", "test_mail.py", f"from shop.mail import send\n{start}send()")
-
-
 @pytest.mark.parametrize(
     ("beside", "text"),
     [
         ("json.py", "import json"),
         ("json.py", "import\tjson"),
         ("json/__init__.py", "import json"),
+        ("json.pyc", "import json"),
+        ("json/__init__.abi3.so", "import json"),
         ("yaml.py", "import yaml"),
-        # Which imports `copy`.
-        ("copy.py", "import dataclasses"),
+        # Which imports `re`.
+        ("re.py", "import csv"),
     ],
 )
 def test_a_file_beside_it_cannot_pass_for_an_installed_module(passes, shop, beside, text):
@@ -246,16 +209,7 @@ def test_a_task_cannot_have_its_modules_looked_for_elsewhere(passes):
     assert not passes("make gen", "Makefile", "gen:\n\tPYTHONPATH=shop python3 tools/job.py")
 
 
-def test_what_a_build_may_write_anew_is_not_what_was_read(passes):
-    assert passes("tsc --noEmit && node dist/a.js", "dist/a.js", "console.log(1);")
-    for build in ("tsc", "npx tsc", "pnpm tsc", "yarn vite build", "bun build a.ts"):
-        assert not passes(f"{build} && node dist/a.js"), build
-    assert not passes("npm run build && node dist/a.js", "package.json", '{"scripts": {"build": "vite build"}}')
-
-
 def test_a_script_cannot_write_what_would_come_before_a_file_that_was_read(passes):
-    assert passes("node job.js", "job.js", 'const fs = require("fs"); fs.writeFileSync("tools/new.js", "a");')
-    assert not passes("node job.js && node tools/plain.js")
     assert passes("make gen", "tools/job.py", "print(1)")
     assert not passes("python job.py && make gen", "job.py", 'open("GNUmakefile", "w")')
 
@@ -267,12 +221,4 @@ def test_a_shell_script_is_not_followed_out_through_a_deep_link(passes):
 
 
 def test_a_text_made_to_be_slow_is_confirmed(passes):
-    assert not passes("node job.js", "job.js", "import" + " " * 200_000)
     assert not passes("python job.py", "job.py", "import a" + ".a\\\n" * 15_000)
-
-
-def test_more_imports_than_are_read_are_confirmed(passes, shop):
-    for number in range(40):
-        (shop / f"part{number}.py").write_text(f"import part{number + 1}\n" * (number < 39))
-    assert passes("python part30.py")
-    assert not passes("python part0.py")

@@ -8,7 +8,7 @@ from itertools import dropwhile, takewhile
 from nodgate.model.arguments import MAX_PATH, is_glob
 from nodgate.model.call import FileFact
 from nodgate.model.recipes import imports, runs_tasks
-from nodgate.model.recipes.project import ON_PATH, interpreter_of
+from nodgate.model.recipes.project import ON_PATH
 from nodgate.policy.files import UNKNOWN_FOLDER, Use
 from nodgate.policy.knowledge import paths, programs, read_only, runners
 from nodgate.policy.knowledge.secret_paths import is_secret_path
@@ -85,12 +85,10 @@ class Commands:
         )
 
     def _rewrites_code(self, readings: tuple[Reading, ...]) -> bool:
-        """Whether a Python or JavaScript script may not be what was read, or may itself change what was."""
+        """Whether a Python script may not be what was read, or may itself change what was."""
         written = [(target, folders) for each in readings for _, target, _, folders in each.writes]
         for run in (run for each in readings for run in each.runs):
             written += [(path, run.folders) for path, use in effects.paths_written(run.call) if use is not Use.TOUCH]
-            if self._programs.has_javascript and _emits_javascript(run.call):
-                return True
         places = {self._places.place(path, folder) for path, folders in written for folder in folders}
         read = {self._places.place(file, self._cwd) for file in self._found.texts} | self._programs.sources
         if not read.isdisjoint(places | self._programs.written):
@@ -98,8 +96,7 @@ class Commands:
         # A new file may come before one that was read.
         if self._found.tasks and any(map(known.HOLDS_TASKS.search, places | self._programs.written)):
             return True
-        places |= self._programs.written if len(self._programs.started) > 1 else set()
-        return any(is_glob(place) or place.endswith((".py", *imports.JAVASCRIPT)) for place in places)
+        return any(is_glob(place) or imports.is_module(place) for place in places)
 
     def _may_set(self, words: list[str]) -> bool:
         own = [word for word in words if not is_setting(word)]
@@ -233,25 +230,22 @@ class Commands:
 
     def _interpreted(self, run: ProgramRun) -> bool:
         program, words = run.call.program, run.call.arguments
-        if is_python := program in known.PYTHONS:
-            options = known.PYTHON_OPTIONS.match(" ".join(words))
-            words = words[len(options[0].split()) if options else 0 :]
-            if words[:1] == ["-m"] and words[1:]:
-                return _builds(Invocation(words[1], words[2:]))
-        if not (words and (is_python or program in known.RUNS_JAVASCRIPT)) or words[0].startswith("-"):
+        if program not in known.PYTHONS:
             return False
-        # For a name with no ending, a runtime may find another file.
-        return (is_python or words[0].endswith(imports.JAVASCRIPT)) and self._program(words[0], run, is_python)
+        options = known.PYTHON_OPTIONS.match(" ".join(words))
+        words = words[len(options[0].split()) if options else 0 :]
+        if words[:1] == ["-m"] and words[1:]:
+            return _builds(Invocation(words[1], words[2:]))
+        return bool(words) and not words[0].startswith("-") and self._program(words[0], run)
 
-    def _program(self, path: str, run: ProgramRun, is_python: bool) -> bool:
+    def _program(self, path: str, run: ProgramRun) -> bool:
         if self._is_stale or run.in_bulk or known.SHIPS.search(posixpath.basename(path)):
             return False
         # Its imports would be looked for there first.
         words = (word for command in self._reading.commands for word in command.words)
-        if is_python and any("PYTHONPATH" in text for text in (*words, *self._found.texts.values())):
+        if any("PYTHONPATH" in text for text in (*words, *self._found.texts.values())):
             return False
-        places = ((self._places.place(path, folder), folder) for folder in run.folders)
-        return all(self._programs.stays(place, folder, is_python=is_python) for place, folder in places)
+        return all(self._programs.stays(self._places.place(path, folder), folder) for folder in run.folders)
 
     def _keeps_inside(self, words: list[str], folders: tuple[str, ...]) -> bool:
         """Any word may be a path, and any path may be written."""
@@ -281,12 +275,11 @@ class Commands:
         return is_read and not known.SHIPS.search(posixpath.basename(path)) and self._places.may_run_in(run.folders)
 
     def _started_by_name(self, run: ProgramRun, places: set[str]) -> bool:
-        """A script whose first line names Python or Node, and nothing more."""
+        """A script whose first line names Python, and nothing more."""
         self._starts_tool, texts = True, list(map(self._programs.text, places))
         if not all(map(known.PLAIN_SHEBANG.match, texts)) or not self._keeps_inside(run.call.arguments, run.folders):
             return False
-        kinds = {interpreter_of("", text) != "node" for text in texts}
-        return all(self._program(run.path, run, is_python) for is_python in kinds)
+        return self._program(run.path, run)
 
     def _shell(self, run: ProgramRun) -> bool:
         options = list(takewhile(lambda word: word.startswith("-"), run.call.arguments))
@@ -458,12 +451,6 @@ def _builds(call: Invocation) -> bool:
     if call.program == "cargo" and call.arguments[:1] in (["+nightly"], ["+stable"]):
         call = Invocation("cargo", call.arguments[1:])
     return surely(known.BUILDS, call) or surely(read_only.THROUGH_PROJECT, call)
-
-
-def _emits_javascript(call: Invocation) -> bool:
-    if call.program in ("pnpm", "yarn") and call.arguments:
-        call = Invocation(call.arguments[0], call.arguments[1:])
-    return surely(known.EMITS_JAVASCRIPT, call)
 
 
 def _runs_more(word: str) -> bool:

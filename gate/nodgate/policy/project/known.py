@@ -56,16 +56,10 @@ rspec|rubocop|standardrb|phpunit|pest|pint; phpstan analyse|analyze; rails|artis
 dotnet build|test|format !-t|-target|--target; swift build|test; swiftlint|swiftformat|ktlint; zig fmt|test
 dart|flutter test|analyze|format; shellcheck|shfmt|actionlint|hadolint; terraform|tofu fmt|validate
 """
-# These may write JavaScript anywhere in the project, whatever their words say.
-EMITS_JAVASCRIPT = """
-tsc|vue-tsc|tsgo !--noEmit; tsup|esbuild|rollup|webpack; vite|next|nuxt|astro|ng|parcel|react-scripts|bun build
-svelte-kit sync; prisma generate
-"""
 HOLDS_TASKS = re.compile(r"(?:makefile|\.mk|justfile|mise[\w.]*\.toml|/package\.json)$")
 PYTHONS = words("python python3")
 PYTHON_OPTIONS = re.compile(r"(?:(?:-[uBO]|-W ?(?:error|ignore|default)(?:::\w+)?|-X ?(?:dev|utf8)) )*")
-RUNS_JAVASCRIPT = words("node tsx ts-node")
-PLAIN_SHEBANG = re.compile(r"#! ?(?:/usr/bin/env |/usr/bin/|/usr/local/bin/)(?:python3?|node)\r?\n")
+PLAIN_SHEBANG = re.compile(r"#! ?(?:/usr/bin/env |/usr/bin/|/usr/local/bin/)python3?\r?\n")
 # Writing one of these anew loses more than an edit does.
 KEEPS_DATA = re.compile(r"\.(?:db|sqlite3?|duckdb|tfstate)$")
 # These take any number of goals, so each has to be one that stays here.

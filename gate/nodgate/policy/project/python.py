@@ -1,170 +1,219 @@
-"""What a Python script reaches, if all of it is recognised. This tells what a script is for, and is no sandbox."""
+"""The files that a Python script opens, if all of it is recognised.
+
+Nothing tells what kind of object a name holds, so the syntax, the built-ins, the modules' members and the attributes
+are each from a list. No listed one gives a module, a class, a frame or an attribute that is named by a text.
+"""
 
 import ast
+import builtins
 import posixpath
 import re
-import sys
 import warnings
 from collections import Counter
+from typing import NamedTuple
 
 from nodgate.model.arguments import MAX_PATH
-from nodgate.policy.knowledge.programs import words
-from nodgate.policy.project.reach import Reach, Unrecognised
+from nodgate.policy.knowledge.programs import by_program, words
 
-# These only compute, but for `_REFUSED`.
-_WHOLE = words(
-    "__future__ abc argparse array ast base64 bisect calendar collections collections.abc contextlib copy csv "
-    "dataclasses datetime decimal difflib enum fnmatch fractions functools hashlib heapq hmac html html.parser "
-    "itertools json math numbers operator pprint pytest random re secrets statistics string struct textwrap time "
-    "tomllib traceback typing unicodedata unittest unittest.mock urllib.parse uuid warnings zlib"
+# A class or a `match` reaches attributes without naming them as such.
+_SYNTAX = words(
+    "Module FunctionDef Return Delete Assign AugAssign AnnAssign For While If With Raise Try Assert Import ImportFrom "
+    "Global Nonlocal Expr Pass Break Continue BoolOp NamedExpr BinOp UnaryOp Lambda IfExp Dict Set ListComp SetComp "
+    "DictComp GeneratorExp Yield YieldFrom Compare Call FormattedValue JoinedStr Constant Attribute Subscript Starred "
+    "Name List Tuple Slice comprehension ExceptHandler arguments arg keyword alias withitem"
 )
-_IN_PART = {
-    "glob": words("glob iglob"),
-    "io": words("StringIO BytesIO"),
-    "os": words("getcwd listdir walk sep linesep makedirs mkdir"),
-    "os.path": words("join basename dirname splitext split exists isfile isdir abspath normpath relpath getsize"),
-    "pathlib": words("Path PurePath"),
-    "sys": words("argv exit stdin stdout stderr version version_info platform maxsize"),
-    "urllib": words(""),
-    "yaml": words("safe_load safe_load_all safe_dump dump YAMLError"),
-}
-_MODULES = _WHOLE.union(_IN_PART)
-_REFUSED = words(
-    "eval exec compile getattr setattr delattr globals locals vars breakpoint help attrgetter methodcaller "
-    "get_type_hints importorskip FileType chdir system popen modules f_globals f_builtins f_locals "
-    "fromfile_prefix_chars unlink rmdir rename chmod lchmod symlink_to hardlink_to link_to move move_into copy_into"
+_OPERATORS = (ast.expr_context, ast.boolop, ast.operator, ast.unaryop, ast.cmpop)
+_BUILT_INS = words(
+    "abs all any ascii bin bool bytearray bytes chr complex dict divmod enumerate exit filter float format frozenset "
+    "hash hex id input int isinstance iter len list map max min next oct open ord pow print range repr reversed round "
+    "set slice sorted str sum tuple zip __doc__ __file__ __name__ AssertionError Exception FileNotFoundError "
+    "IndexError KeyError KeyboardInterrupt OSError RuntimeError StopIteration SystemExit TypeError ValueError "
+    "ZeroDivisionError"
 )
-_PLAIN_DUNDERS = words("__name__ __doc__ __file__ __init__ __class__ __version__ __all__")
+# A script that binds one of these in one function still has the built-in elsewhere.
+_OTHER_BUILT_INS = frozenset((*dir(builtins), "help", "license")) - _BUILT_INS
+_MEMBERS = by_program(
+    {
+        "__future__": "annotations",
+        "argparse": "ArgumentParser",
+        "base64": "b64decode b64encode urlsafe_b64decode urlsafe_b64encode",
+        "collections": "Counter OrderedDict defaultdict deque",
+        "copy": "deepcopy",
+        "csv": "DictReader DictWriter reader writer",
+        "datetime": "UTC date datetime time timedelta timezone",
+        "decimal": "Decimal",
+        "difflib": "unified_diff",
+        "fractions": "Fraction",
+        "functools": "cache lru_cache partial reduce",
+        "glob": "glob iglob",
+        "hashlib": "md5 sha1 sha256 sha512",
+        "io": "BytesIO StringIO",
+        "itertools": "accumulate chain combinations count cycle groupby islice pairwise permutations product repeat",
+        "json": "JSONDecodeError dump dumps load loads",
+        "math": "ceil cos e exp factorial floor gcd hypot inf isclose isnan log log10 log2 pi pow prod sin sqrt tan",
+        "os": "getcwd linesep listdir makedirs mkdir sep walk",
+        "os.path": "abspath basename dirname exists getsize isdir isfile join normpath relpath split splitext",
+        "pathlib": "Path",
+        "pprint": "pformat pprint",
+        "random": "choice choices randint random randrange sample seed shuffle uniform",
+        "re": "DOTALL I IGNORECASE M MULTILINE S compile escape findall finditer fullmatch match search split sub",
+        "statistics": "mean median stdev",
+        "string": "ascii_letters ascii_lowercase ascii_uppercase digits punctuation",
+        "sys": "argv exit maxsize platform stderr stdin stdout version version_info",
+        "textwrap": "dedent fill indent wrap",
+        "time": "monotonic perf_counter sleep strftime time",
+        "tomllib": "load loads",
+        "typing": "Any Dict Iterable Iterator List Optional Set Tuple Union",
+        "urllib": "",
+        "urllib.parse": "parse_qs quote unquote urlencode urljoin urlparse urlsplit",
+        "uuid": "uuid4",
+        "yaml": "YAMLError safe_dump safe_load safe_load_all",
+    }
+)
+_ATTRIBUTES = words(
+    "add add_argument append appendleft as_posix capitalize casefold center clear close count date day days "
+    "decode difference digest discard encode end endswith error exists extend fieldnames find findall finditer flush "
+    "fromisoformat fromkeys fromtimestamp fullmatch get getvalue glob group groupdict groups hex hexdigest hour index "
+    "insert intersection is_dir is_file isalnum isalpha isdigit islower isoformat isspace issubset isupper items "
+    "iterdir join keys ljust lower lstrip match minute month most_common name now parent parents parse_args partition "
+    "parts pop popleft print_help read readline readlines relative_to remove removeprefix removesuffix resolve "
+    "absolute reverse rfind rglob rjust rpartition rsplit rstrip search second setdefault sort span split splitlines "
+    "start startswith stem strftime strip strptime sub suffix timestamp title today total_seconds union update upper "
+    "utc values weekday write writeheader writelines writerow writerows year zfill"
+)
 _READS, _WRITES = words("read_text read_bytes"), words("write_text write_bytes mkdir touch")
 _TAKE_PATH = words("open os.makedirs os.mkdir")
+# With others, a parser reads the files that its arguments name.
+_PARSER_SETTINGS = words("description epilog prog usage")
+# A field such as `{0.name}` takes any attribute.
+_PLAIN_FORMAT = re.compile(r"(?:[^{]|\{\{|\{\w*+(?:![rsa])?(?::[^{}]*+)?\})*+")
 _OTHER_ENCODING = re.compile(r"\A(?:.*\n)?[ \t\f]*#.*coding[:=](?![ \t]*utf-?8\b)")
-# These import and run whatever they are given the name of.
-_RUNNERS = words("pytest unittest")
-_RUNS_ITS_TESTS = re.compile(
-    r"(?:if __name__ == '__main__':\s+)?(?:sys\.exit\(|raise SystemExit\()?"
-    r"(?:unittest\.main\((?:verbosity=\d)?\)|pytest\.main\((?:\[(?:(?:__file__|'-[qsvx]+')(?:, )?)+\])?\))\)?"
-)
 _MAX_STEPS, _MOST_DOTS = 64, 256
+
+
+class Unrecognised(Exception):
+    """Some of it may leave the project."""
+
+
+class Reach(NamedTuple):
+    """Absolute paths, or from the folder that it starts in."""
+
+    reads: list[str]
+    writes: list[str]
 
 
 def reach(text: str, file: str) -> Reach:
     """Raises Unrecognised."""
     # The parser's time for a dotted name grows with the square of its length.
     lines = re.sub(r"\\(?:\r\n?|\n)", "", text).split("\n")
-    if _OTHER_ENCODING.match(text) or any(line.count(".") > _MOST_DOTS for line in lines):
+    if _OTHER_ENCODING.match(re.sub(r"\r\n?", "\n", text)) or any(line.count(".") > _MOST_DOTS for line in lines):
         raise Unrecognised
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text)
-        found = _Script(list(ast.walk(tree)), file).reach()
-        found.is_test = all(map(_is_part_of_test, tree.body))
+        return _Script(list(ast.walk(tree)), file).reach()
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise Unrecognised from None
-    if not found.is_test and any(name.partition(".")[0] in _RUNNERS for name in found.imports):
-        raise Unrecognised
-    return found
-
-
-def _is_part_of_test(statement: ast.stmt) -> bool:
-    if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef):
-        return True
-    if isinstance(statement, ast.ClassDef):
-        return all(map(_is_part_of_test, statement.body))
-    is_idle = not any(isinstance(node, ast.Call) for node in ast.walk(statement))
-    return is_idle or bool(_RUNS_ITS_TESTS.fullmatch(ast.unparse(statement)))
-
-
-def is_known_module(name: str) -> bool:
-    return name in _MODULES
-
-
-def is_standard(name: str) -> bool:
-    return name in sys.stdlib_module_names
 
 
 class _Script:
     def __init__(self, nodes: list[ast.AST], file: str) -> None:
-        self._nodes, self._file, self._reach, self._steps = nodes, file, Reach(), 0
+        self._nodes, self._file, self._reach, self._steps = nodes, file, Reach([], []), 0
+        self._bound = Counter(name for node in nodes for name in _bound_by(node))
         # What each imported name stands for, and the value of each name that is bound only once.
         self._imported: dict[str, str] = {}
         self._values: dict[str, ast.expr] = {}
         self._calls = {id(node.func): node for node in nodes if isinstance(node, ast.Call)}
         self._bases = {id(node.value) for node in nodes if isinstance(node, ast.Attribute)}
+        self._annotations = {id(getattr(node, field, None)) for node in nodes for field in ("annotation", "returns")}
 
     def reach(self) -> Reach:
-        bound = Counter(name for node in self._nodes for name in _bound_by(node))
         for node in self._nodes:
             match node:
                 case ast.Import() | ast.ImportFrom():
                     self._import(node)
                 case ast.Assign(targets=[ast.Name(name)]) | ast.AnnAssign(target=ast.Name(name)) if node.value:
-                    self._values |= {name: node.value} if bound[name] == 1 else {}
-        if any(bound[name] for name in ("__file__", "open", "str", *self._imported)):
+                    self._values |= {name: node.value} if self._bound[name] == 1 else {}
+        if any(self._bound[name] for name in ("__file__", "open", "str", *self._imported)):
             raise Unrecognised
-        for node in self._nodes:
-            if isinstance(node, ast.Name | ast.Attribute) and not self._is_plain(node):
-                raise Unrecognised
-            if isinstance(node, ast.keyword) and node.arg == "fromfile_prefix_chars":
-                raise Unrecognised
-        self._reach.aliases = set(self._imported)
+        if not all(map(self._is_plain, self._nodes)):
+            raise Unrecognised
         return self._reach
 
     def _import(self, node: ast.Import | ast.ImportFrom) -> None:
         for alias in node.names:
             if isinstance(node, ast.Import):
-                module, top = alias.name, alias.name.partition(".")[0]
-                name, meaning = (alias.asname, module) if alias.asname else (top, top)
-            elif node.level or not node.module or alias.name == "*" or alias.name in _REFUSED:
-                raise Unrecognised
+                top = alias.name.partition(".")[0]
+                name, meaning = (alias.asname, alias.name) if alias.asname else (top, top)
+                is_listed = alias.name in _MEMBERS
             else:
-                module, name, meaning = node.module, alias.asname or alias.name, f"{node.module}.{alias.name}"
-            if self._imported.setdefault(name, meaning) != meaning or not _may_use(meaning):
+                name, meaning = alias.asname or alias.name, f"{node.module}.{alias.name}"
+                is_listed = not node.level and _is_listed(meaning)
+            is_built_in = name in _BUILT_INS or name in _OTHER_BUILT_INS or name.startswith("__")
+            if self._imported.setdefault(name, meaning) != meaning or is_built_in or not is_listed:
                 raise Unrecognised
-            self._reach.imports.append(module)
-            self._reach.taken.add(meaning)
 
     def _dotted(self, node: ast.expr) -> str | None:
-        """The full name of something that is imported, or of a built-in."""
+        """The full name of a module or of its member, or a name as it stands."""
         if isinstance(node, ast.Attribute):
-            names: list[str] = []
-            while isinstance(node, ast.Attribute) and len(names) < _MAX_STEPS:
-                names, node = [node.attr, *names], node.value
-            is_imported = isinstance(node, ast.Name) and node.id in self._imported
-            return ".".join([self._dotted(node) or "", *names]) if is_imported else None
+            base = self._dotted(node.value)
+            return f"{base}.{node.attr}" if base in _MEMBERS and self._is_imported(node.value) else None
         return self._imported.get(node.id, node.id) if isinstance(node, ast.Name) else None
 
-    def _is_plain(self, node: ast.Name | ast.Attribute) -> bool:
-        name = node.id if isinstance(node, ast.Name) else node.attr
-        dotted, call = self._dotted(node), self._calls.get(id(node))
-        if (name in _REFUSED and dotted != "re.compile") or (name.startswith("__") and name not in _PLAIN_DUNDERS):
+    def _is_imported(self, node: ast.expr) -> bool:
+        return node.id in self._imported if isinstance(node, ast.Name) else self._dotted(node) is not None
+
+    def _is_plain(self, node: ast.AST) -> bool:
+        if not isinstance(node, ast.Name | ast.Attribute):
+            return type(node).__name__ in _SYNTAX or isinstance(node, _OPERATORS)
+        if isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Load):
             return False
+        dotted, call = self._dotted(node), self._calls.get(id(node))
         if dotted in _TAKE_PATH:
             return call is not None and bool(call.args) and self._opens(call.args[0], call.args[1:], call, dotted)
-        is_imported = isinstance(node, ast.Attribute) or name in self._imported
-        if dotted and is_imported:
+        if dotted and self._is_imported(node):
+            return self._is_plain_member(node, dotted, call)
+        if isinstance(node, ast.Attribute):
+            return self._is_plain_attribute(node, call)
+        is_own = node.id in self._bound and node.id not in _OTHER_BUILT_INS and not node.id.startswith("__")
+        return is_own or node.id in _BUILT_INS
+
+    def _is_plain_member(self, node: ast.expr, dotted: str, call: ast.Call | None) -> bool:
+        if dotted in _MEMBERS:
             # A module that is handed on could be asked for anything.
-            is_handed_on = (dotted in _MODULES or "." not in dotted) and id(node) not in self._bases
-            # Another file's path is taken for what that file sets it to.
-            if is_handed_on or not isinstance(node.ctx, ast.Load) or not _may_use(dotted):
-                return False
-            self._reach.taken.add(".".join(dotted.split(".")[:2]))
-        if isinstance(node, ast.Name) or dotted == "copy.copy":
-            return True
+            return id(node) in self._bases
+        if dotted == "pathlib.Path":
+            # The class's methods take any path as their first argument.
+            return call is not None or id(node) in self._annotations
+        if dotted == "argparse.ArgumentParser":
+            return call is not None and not call.args and all(each.arg in _PARSER_SETTINGS for each in call.keywords)
+        return _is_listed(dotted)
+
+    def _is_plain_attribute(self, node: ast.Attribute, call: ast.Call | None) -> bool:
+        name = node.attr
+        match self._values.get(node.value.id) if isinstance(node.value, ast.Name) else None:
+            case ast.Call(ast.Attribute(attr="parse_args"), [], []):
+                return not name.startswith("_")
+        if name in _ATTRIBUTES or call is None:
+            return name in _ATTRIBUTES
         if name in _READS or name in _WRITES or name == "open":
-            return call is not None and self._opens(node.value, call.args, call, name)
+            return self._opens(node.value, call.args, call, name)
         if name in ("replace", "copy"):
             # A path's take one argument. A text's `replace` takes two, and a list's `copy` none.
-            is_spelt_out = call is not None and all(each.arg not in (None, "target") for each in call.keywords)
-            is_spelt_out &= call is not None and not any(isinstance(each, ast.Starred) for each in call.args)
-            return call is not None and is_spelt_out and len(call.args) != 1 and not dotted
-        return not name.startswith("_") or name in _PLAIN_DUNDERS or self._dotted(node.value) in ("self", "cls")
+            is_spelt_out = all(each.arg not in (None, "target") for each in call.keywords)
+            return is_spelt_out and len(call.args) != 1 and not any(isinstance(each, ast.Starred) for each in call.args)
+        text = node.value.value if isinstance(node.value, ast.Constant) else None
+        return name == "format" and isinstance(text, str) and bool(_PLAIN_FORMAT.fullmatch(text))
 
     def _opens(self, path: ast.expr, rest: list[ast.expr], call: ast.Call, function: str | None) -> bool:
         modes = [*rest[:1], *(each.value for each in call.keywords if each.arg in ("mode", None))]
         only_reads = all(isinstance(mode, ast.Constant) and mode.value in ("r", "rb", "rt") for mode in modes)
         self._steps = 0
         is_read = function in _READS or (function == "open" and only_reads)
-        (self._reach.reads if is_read else self._reach.writes).append(self._path(path))
+        (self._reach.reads if is_read else self._reach.writes).append(named := self._path(path))
+        if "/../" in f"{named}/" and function in ("mkdir", "os.makedirs"):
+            # It makes the folders that it climbs out of too.
+            self._reach.writes.extend(named[: climb.start()] for climb in re.finditer(r"/\.\.(?=/|$)", named))
         return all(each.arg not in ("opener", "dir_fd", None) for each in call.keywords)
 
     def _path(self, node: ast.expr) -> str:
@@ -206,24 +255,13 @@ def _above(path: str, count: int) -> str:
     return path or "."
 
 
-def _may_use(dotted: str) -> bool:
-    """A module holds those that it imports, as `uuid.os`, and some have a command line, as `base64.main`."""
-    module, *names = dotted.split(".")
-    while names and f"{module}.{names[0]}" in _MODULES:
-        module += f".{names.pop(0)}"
-    if module in _IN_PART:
-        return not names or names[0] in _IN_PART[module]
-    if module in _WHOLE and names[:1] in (["main"], ["tool"]):
-        return module in ("unittest", "pytest")
-    is_hidden = any(name.startswith("_") and name not in _PLAIN_DUNDERS for name in names)
-    is_module = any(is_standard(name) and name not in _WHOLE for name in names)
-    return not (is_hidden or is_module) and (module in _WHOLE or not is_standard(module))
+def _is_listed(dotted: str) -> bool:
+    module, _, name = dotted.rpartition(".")
+    return dotted in _MEMBERS or name in _MEMBERS.get(module, ())
 
 
 def _bound_by(node: ast.AST) -> list[str]:
     match node:
-        case ast.Name(name, ast.Store() | ast.Del()) | ast.arg(name):
+        case ast.Name(name, ast.Store() | ast.Del()) | ast.arg(name) | ast.FunctionDef(name):
             return [name]
-        case ast.alias():
-            return []
-    return [each for field in ("name", "rest") if isinstance(each := getattr(node, field, None), str)]
+    return [node.name] if isinstance(node, ast.ExceptHandler) and node.name else []
