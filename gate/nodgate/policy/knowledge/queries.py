@@ -49,7 +49,7 @@ csvgrep|csvsort =-d|--delimiter|-t|--tabs|-H|-n|--names|-c|--columns|-m|--match|
     -a|-l
 tcpdump -r =-r|-c|-n|-v|-q|-e|-t|-S|-x|-X|-A|-l; capinfos =-a|-c|-d|-e|-s|-t|-u|-A|-M|-T; lsinitramfs =-l
 xzdiff|xzcmp|lzdiff|lzcmp =-u|-q
-jtbl|pup|htmlq =-t|--text|-a|--attribute|-p|--pretty|--color; json_pp $ =
+htmlq =-t|--text|-a|--attribute|-p|--pretty; pup =-p|--color; json_pp $ =
 datamash =-C|-f|--full|-g|--group|--header-in|--header-out|-H|--headers|-i|-s|--sort|-t|--field-separator|--narm|-R|
     --round|-W|--whitespace
 info|perldoc !*:/* =-f|-q|-v|-k; manpath $ =-q|-g|--global; infocmp|toe =-1|-a|-x|-L; pygmentize -L =-L

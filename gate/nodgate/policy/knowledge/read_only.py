@@ -70,7 +70,7 @@ _PIP = """=-o|--outdated|-u|--uptodate|-e|--editable|--exclude-editable|--exclud
 _GO = "=-json|-deps|-test|-tags|-find|-all|-src|-short|-m|-u|-e|-f|-v !*@*"
 # Others, such as GOPROXY, may hold a password.
 _GO_SETTINGS = """GOPATH|GOROOT|GOBIN|GOOS|GOARCH|GOHOSTOS|GOHOSTARCH|GOVERSION|GOMOD|GOWORK|GOCACHE|GOMODCACHE|GOENV|
-    GOTOOLCHAIN|GOTOOLDIR|GOPRIVATE|GO111MODULE|CGO_ENABLED"""
+    GOTOOLDIR|GOPRIVATE|GO111MODULE|CGO_ENABLED"""
 _APT = """=-a|--all-versions|--upgradable|--upgradeable|--manual-installed|--full|-n|-q|--recurse|--important|-i|-f|
     --no-pre-depends|--no-depends|--no-recommends|--no-suggests|--no-conflicts|--no-breaks|--no-replaces|
     --no-enhances"""
@@ -80,13 +80,13 @@ READS = f"""{LISTS}
 {ANY_OPTION}
 grep|egrep|fgrep|zgrep {options.GREP}; rg {options.RG}; sort {options.SORT}
 zcat|bzcat|xzcat|zstdcat|lz4cat =-c|-d|-f|-k|-q|-v; zdiff|zcmp =-u|-q|-i|-w|-y|-s; mdls =-name|-raw
-wc =--|-c|--bytes|-m|--chars|-l|--lines|-L|--max-line-length|-w|--words; otool =-L|-l|-h|-t|-v|-V|-D
+wc =--|-c|--bytes|-m|--chars|-l|--lines|-L|--max-line-length|-w|--words; otool =-L|-l|-h|-D
 uniq $ {options.UNIQ}; uniq < * {_ONE_WORD} {options.UNIQ}; xxd $ {_XXD}; xxd < * {_ONE_WORD} {_XXD}
 base64 =-d|-D|--decode|-i|--ignore-garbage|-w|--wrap|{DIGITS}
 shuf =-e|--echo|-i|--input-range|-n|--head-count|-r|--repeat|-z|--zero-terminated
 iconv =-f|--from-code|-t|--to-code|-l|--list|-c|-s|--silent; nm !@* {options.NM}; objdump !@* {options.OBJDUMP}
 whatis|apropos =-r|--regex|-w|--wildcard|-l|--long|-s|--sections|--section|-e|--exact|-a|--and|-L|--locale
-tokei =-e|--exclude|-f|--files|-s|--sort|-t|--type|-C|--compact|--hidden|-l|--languages
+tokei =-e|--exclude|-f|--files|-s|--sort|-t|--types|-C|--compact|--hidden|-l|--languages
 man =-k|-f|-w|-a|-K|-s|-L|--locale|--path|--where|--apropos|--whatis|--all|--sections|--regex
 sdiff =-s|-w|-l|-i|-W|--width|--suppress-common-lines|--left-column; diffstat $ =-t|-l|-s|-C|-p
 cargo $ =--list; git $ =-h
