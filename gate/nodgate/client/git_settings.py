@@ -105,7 +105,7 @@ def _text(file: str) -> str:
             return ""
         with open(file, encoding="utf-8-sig", errors="replace") as opened:
             text = opened.read(_LONGEST + 1)
-        # A backslash joins two lines. A text that was cut stays too long.
-        return text if len(text) > _LONGEST else text.replace("\\\n", "")
+        # A backslash joins two lines, but not at the end of a comment.
+        return text + "\n" + text.replace("\\\n", "") if "\\\n" in text else text
     except (OSError, ValueError):
         return ""

@@ -1,7 +1,7 @@
 """What the words of a name say that it does. A tool's name, a subcommand and a URL's last step are read alike."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from nodgate.policy.knowledge import tools, verbs
 
@@ -86,7 +86,9 @@ def overwrites(words: Sequence[str]) -> bool:
 
 
 def stops_machine(words: Sequence[str]) -> bool:
-    if not verbs.HELPERS.isdisjoint(map(singular, words)) and "reboot" not in words:
+    # After the word for a machine comes its name, which may be `browser`.
+    before = takewhile(lambda word: word not in verbs.MACHINES, map(singular, words))
+    if not verbs.HELPERS.isdisjoint(before) and "reboot" not in words:
         return False
     for index, word in enumerate(words):
         beside = map(singular, words[max(index - 1, 0) : index + 3])

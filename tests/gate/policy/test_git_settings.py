@@ -146,6 +146,7 @@ def test_a_pipe_or_a_loop_among_the_includes_does_not_hang(confirmed, repository
         '[remote "origin"]\nurl = https://me:\\\n{0}@example.com/a.git\n',
         '[remote "origin"]\nurl = https://example.com/a.git?private_token={0}\n',
         '\ufeff[include] path = ../../"a#b"\n',
+        '# a \\\n[include] path = "../../a#b"\n',
         '# \0\n[include]\npath = "../../a#b" ; a note\n',
     ],
 )
