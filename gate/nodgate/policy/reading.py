@@ -40,6 +40,8 @@ class Reading:
     # Each redirection that writes: its command and target, what the command is fed, and where it may run.
     writes: list[tuple[ShellCommand, str, str | None, tuple[str, ...]]] = field(default_factory=list)
     searches: list[tuple[Invocation, tuple[str, ...]]] = field(default_factory=list)
+    # The name of each variable that it expands, after the text that does so. `!` stands for a computed name.
+    variables: set[tuple[bytes, str]] = field(default_factory=set)
     # Of a file tool: its paths, as the arguments spell them.
     touched: list[str] = field(default_factory=list)
     # What the scripts and tasks that it starts do. None if nothing was reported or written that could be one.

@@ -133,6 +133,30 @@ gh pr checkout 1
 touch "$PWD/note"
 """
 ASK = r"""
+env CI=1
+trap env EXIT
+local
+set -x; : $GITHUB_TOKEN
+set -x; case $DATABASE_URL in a) echo a;; esac
+echo "$DATABASE_URL"
+echo ${DATABASE_URL#a}
+echo $((DATABASE_URL))
+echo $DATABASE_URL; DATABASE_URL=a
+false && DATABASE_URL=a; echo $DATABASE_URL
+DATABASE_URL=${DATABASE_URL:-a}; echo $DATABASE_URL
+a=GITHUB_TOKEN; echo ${!a}
+ls $GITHUB_TOKEN
+: ${a:?$GITHUB_TOKEN}
+tee out <<< "$GITHUB_TOKEN"
+read -r a <<< $GITHUB_TOKEN; echo $a
+git commit -m "$GITHUB_TOKEN"
+git show "main:$GITHUB_TOKEN"
+./plain.sh
+./plain.sh && export STRATEGY=a
+false && export STRATEGY=a; ./plain.sh
+for DATABASE_URL in $DATABASE_URL; do echo $DATABASE_URL; done
+git add .env && git diff --cached
+git add -f . && git diff --cached
 go run ./cmd/a drop --help
 cargo run -- migrate --help
 git push

@@ -114,6 +114,7 @@ open("a", "rb", 0).__init__("../note", "w")
 import traceback; print(traceback.FrameSummary(".env", 1, "a").line)
 import warnings; warnings.warn_explicit("a", UserWarning, ".env", 1)
 import json; a = json.decoder; print(a.re.enum.sys.path)
+"../note"\ndef a(): __doc__ = "note"\nopen(__doc__, "w")
 import uuid; uuid.getnode()
 import functools\n@functools.singledispatch\ndef a(b): pass\n@a.register\ndef c(b: "__import__('socket')"): pass
 import argparse; argparse.ArgumentParser(**{"fromfile_prefix_chars": "@"}).parse_args(["@.env"])

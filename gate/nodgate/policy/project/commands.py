@@ -16,13 +16,13 @@ from nodgate.policy.project import idioms, known, services
 from nodgate.policy.project.places import Places
 from nodgate.policy.project.programs import Programs
 from nodgate.policy.project.runners import is_setting, runs_as_written
+from nodgate.policy.project.variables import is_plain_assignment, takes_from_environment
 from nodgate.policy.reading import UNKNOWN, Reading, is_computed
 from nodgate.policy.scripts.found import ScriptReading
 from nodgate.policy.shell import effects
 from nodgate.policy.shell.command import ASSIGNMENT, Invocation, ProgramRun, ShellCommand, surely
 from nodgate.policy.shell.wrappers import inner_commands
 
-_PLAIN_NAME = re.compile(read_only.PLAIN_VARIABLE)
 _SHELLS = ("sh", "bash", "zsh", "dash", "source", ".")
 _PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
 # After these, the folders that the policy worked out may be the wrong ones: a move that ends with its substitution or
@@ -78,6 +78,9 @@ class Commands:
         if not all(self._places.is_own(file) for file, _ in self._scripts):
             return False
         readings = (self._reading, *(own for _, own in self._scripts))
+        # Even an error or a trace prints a variable, and its name does not tell whether it holds a secret.
+        if takes_from_environment(self._reading, [own for _, own in self._scripts]):
+            return False
         if not all(map(self._text, readings)) or (self._programs.sources and self._rewrites_code(readings)):
             return False
         return not (self._sets_own and (self._starts_tool or not self._scripts)) and not (
@@ -145,7 +148,7 @@ class Commands:
             return False
         if not all(map(ASSIGNMENT.match, command.words)):
             return True
-        own = [word.partition("=")[0] for word in command.words if not _is_plain_assignment(word)]
+        own = [word.partition("=")[0] for word in command.words if not is_plain_assignment(word)]
         self._binds_own |= bool(own)
         return all(known.OWN_NAME.fullmatch(name) for name in own)
 
@@ -166,6 +169,9 @@ class Commands:
         if run.is_wrapper and not _is_mise_task(run):
             self._starts_tool |= call.program not in (*_SHELLS, "env", "time", "timeout", "trap")
             return _wraps_plainly(run)
+        # `trap env EXIT` is read as one command, which would start `EXIT`.
+        if posixpath.basename(run.path).isupper() and not idioms.calls_function(run):
+            return False
         if call.program in known.ANY_WORDS or _is_shells_own(call) or idioms.calls_function(run):
             return True
         if call.program == "export":
@@ -320,7 +326,7 @@ class Commands:
             not any(map(known.SHIPS.search, names))
             and all(known.TASK_OPTIONS.fullmatch(word) for word in own if word.startswith("-"))
             and not (program == "mise" and "-s" in own)
-            and all(map(_is_plain_assignment, filter(ASSIGNMENT.match, own)))
+            and all(map(is_plain_assignment, filter(ASSIGNMENT.match, own)))
         )
 
     def _sed(self, run: ProgramRun) -> bool:
@@ -367,8 +373,9 @@ class Commands:
         messages = call.values("-m", "--message") if verb in ("commit", "tag", "stash", "merge") else []
         named = [word for word in words[1:] if word not in messages]
         if verb in ("add", "commit"):
-            # They write only to the repository, whatever they name.
-            return self._places.may_run_in(folders)
+            # They write only to the repository, whatever they name. But a diff prints what is there.
+            takes_secret = any(is_secret_path(self._places.place(word, each)) for word in named for each in folders)
+            return self._places.may_run_in(folders) and not takes_secret and not call.has("-f", "--force")
         if verb == "init" and call.operands[1:] and not call.options:
             return all(self._places.may_change(path, folders) for path in call.operands[1:])
         return self._keeps_inside(named, folders)
@@ -417,11 +424,6 @@ def started_with(run: ProgramRun) -> tuple[str, list[str]]:
     return script, arguments
 
 
-def _is_plain_assignment(word: str) -> bool:
-    name = word.partition("=")[0]
-    return is_setting(word) or bool(_PLAIN_NAME.fullmatch(name) or known.OWN_VARIABLE.fullmatch(name))
-
-
 def _is_shells_own(call: Invocation) -> bool:
     if call.program == "set":
         return bool(known.SHELL_SETTINGS.fullmatch(" ".join(call.arguments)))
@@ -429,13 +431,19 @@ def _is_shells_own(call: Invocation) -> bool:
         return not call.options
     if call.program in ("test", "["):
         return "-v" not in call.arguments
-    return call.program in ("read", "local") and call.given <= {"-r"} and all(map(_is_plain_assignment, call.operands))
+    # With no words, zsh's `local` prints every variable.
+    binds = call.program == "read" or (call.program == "local" and bool(call.operands))
+    return binds and call.given <= {"-r"} and all(map(is_plain_assignment, call.operands))
 
 
 def _wraps_plainly(run: ProgramRun) -> bool:
     """The command inside is a run of its own."""
     call = run.call
-    firsts = ["".join(inner.words[:1]) for inner in inner_commands(call, run.stdin, ())]
+    inners = list(inner_commands(call, run.stdin, ()))
+    # With no command, `env` prints the environment.
+    if any(all(map(ASSIGNMENT.match, inner.words)) for inner in inners):
+        return False
+    firsts = ["".join(inner.words[:1]) for inner in inners]
     if len(firsts) != 1 or firsts[0] not in call.arguments:
         return False
     own = call.arguments[: call.arguments.index(firsts[0])]

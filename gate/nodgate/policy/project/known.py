@@ -149,6 +149,9 @@ OWN_VARIABLE = re.compile(
     r"RED|GREEN|YELLOW|BLUE|CYAN|BOLD|NC|RESET|HERE|ROOT|(?:SCRIPTS?|PROJECT|REPO|ROOT|BASE|THIS|BUILD|DIST|SRC|OUT)_?(?:DIR|ROOT)"
 )
 
+# Those that the shell sets.
+SHELLS_VARIABLE = re.compile(r"\d+|[@*#-]|BASH_SOURCE|PIPESTATUS|LINENO|FUNCNAME|OLDPWD|TMPDIR|REPLY")
+
 # These end what the agent itself has started.
 OWN_TOOLS = words("KillShell KillBash TaskStop")
 READING_VERBS = words("get list search find fetch read view show describe lookup retrieve count")

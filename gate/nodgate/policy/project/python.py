@@ -86,7 +86,7 @@ _TAKE_PATH = words("open os.makedirs os.mkdir")
 # With others, a parser reads the files that its arguments name.
 _PARSER_SETTINGS = words("description epilog prog usage")
 # A field such as `{0.name}` takes any attribute.
-_PLAIN_FORMAT = re.compile(r"(?:[^{]|\{\{|\{\w*+(?:![rsa])?(?::[^{}]*+)?\})*+")
+_PLAIN_FORMAT = re.compile(r"(?>(?:[^{]|\{\{|\{\w*+(?:![rsa])?(?::[^{}]*+)?\})*)")
 _OTHER_ENCODING = re.compile(r"\A(?:.*\n)?[ \t\f]*#.*coding[:=](?![ \t]*utf-?8\b)")
 _MAX_STEPS, _MOST_DOTS = 64, 256
 
@@ -133,7 +133,7 @@ class _Script:
                 case ast.Import() | ast.ImportFrom():
                     self._import(node)
                 case ast.Assign(targets=[ast.Name(name)]) | ast.AnnAssign(target=ast.Name(name)) if node.value:
-                    self._values |= {name: node.value} if self._bound[name] == 1 else {}
+                    self._values |= {name: node.value} if self._bound[name] == 1 and name not in _BUILT_INS else {}
         if any(self._bound[name] for name in ("__file__", "open", "str", *self._imported)):
             raise Unrecognised
         if not all(map(self._is_plain, self._nodes)):

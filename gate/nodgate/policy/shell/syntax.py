@@ -51,6 +51,8 @@ _LEADING_BACKSLASH = re.compile(r"(?<!\\)\n(?=\\)")
 _REDIRECT = re.compile(r"\d*(<<<|&>>?|>[>|&]?-?|<&?-?)(.*)", re.DOTALL)
 _DOWNLOADER = re.compile(rb"\b(?:curl|wget|fetch|https?|xh|nc)\s")
 _PLAIN_VARIABLE = re.compile(rb"\$\{\w+\}")
+_EXPANDED = re.compile(rb"\$\{?(?:\(\w*+\))?(\w++|(?<=\{)!)")
+_NAMES_IN = {"simple_expansion": _EXPANDED, "expansion": _EXPANDED, "arithmetic_expansion": re.compile(rb"\w+")}
 _VARIABLE_OR_DEFAULT = re.compile(rb"\$\{(\w+):?[-=?]")
 _LASTING_MOVE = re.compile(rb"(?<!\()\b(?:cd|pushd|popd)\b|[$<>]\(cd")
 _TIMED, _TIME = ["command_name", "subshell"], re.compile(r"time\s*\(")
@@ -294,6 +296,9 @@ class _Walk:
         while waiting:
             inner = waiting.pop()
             start, end, kind = inner.start_byte, inner.end_byte, inner.type
+            if kind in _NAMES_IN:
+                names = _NAMES_IN[kind].findall(self.source, start, end)
+                self._reading.variables.update((self.source, name.decode()) for name in names)
             if kind in _SUBSTITUTIONS:
                 self._substitution(inner, depth)
                 stand_in = DOWNLOADED if _DOWNLOADER.search(self.source, start, end) else UNKNOWN

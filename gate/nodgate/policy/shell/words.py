@@ -72,6 +72,7 @@ class Variables:
         """The command with its variables unknown, then with each of their known values. Learns what it assigns."""
         whole = " ".join([*command.words, *(target for _, target in command.redirects), command.stdin or ""])
         names = {name for _, name in _REFERENCE.findall(whole)} if _END in whole else set()
+        self._reading.variables.update((command.place[1] if command.place else b"", name) for name in names)
         known = {name: self._values[name] for name in sorted(names) if name in self._values}
         self._reading.spend(whole.count(_END) // 8)
         versions = [self._filled(command, {}, whole) if names else command]
