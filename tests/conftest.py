@@ -1,3 +1,4 @@
+import gc
 import signal
 
 import pytest
@@ -25,8 +26,14 @@ def pytest_configure():
 
 
 def pytest_itemcollected(item):
-    if hasattr(item.module, "open_browser") and not item.get_closest_marker("guides"):
+    has_browser = hasattr(item.module, "open_browser") or "browser" in item.fixturenames
+    if has_browser and not item.get_closest_marker("guides"):
         item.add_marker("browser")
+
+
+def pytest_collection_finish():
+    """Searching every library and test for cycles can stall a worker past a platform's deadline."""
+    gc.freeze()
 
 
 def keys_kept_forever(client):
