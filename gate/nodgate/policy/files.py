@@ -54,6 +54,10 @@ def folded(path: str) -> str:
     return posixpath.normpath(path).casefold()
 
 
+def is_cache(path: str) -> bool:
+    return bool(known.CACHE.search(path[-_LONGEST_NAME:]))
+
+
 def is_within(path: str, folder: str) -> bool:
     return path.startswith(folder) and (len(path) == len(folder) or path[len(folder)] == "/" or folder == "/")
 
@@ -225,7 +229,7 @@ class FileJudge:
 
     def is_scratch(self, path: str, folders: tuple[str, ...], start: str) -> bool:
         """Whether it is a cache, the turn's own, or under a temporary folder and apart from the work at `start`."""
-        if known.CACHE.search(path[-_LONGEST_NAME:]):
+        if is_cache(path):
             return True
         if (own := self._facts.get(path)) and own.created_in_turn and own.resolved:
             # After a `cd`, the same name is another file.

@@ -78,6 +78,7 @@ tar -c|-t|--create|--list !-x|--extract; tar c|cf|czf|cvf|czvf|cvzf|cjf; ssh-key
 _CHOOSING = {
     "gh": "-R --repo -q --jq --json --limit",
     "glab": "-R --repo --per-page --page",
+    "virtualenv": "-p --python --prompt",
     "az": "-o --output --query -g --resource-group -n --name -l --location --subscription",
     "gcloud": "--project --filter --limit --sort-by --region --zone",
     "systemctl": "-t --type --state -p -P --property",

@@ -39,7 +39,7 @@ _SOCIAL = (
 _BRANDS = (
     "stripe paypal adyen razorpay braintree mollie alipay wechatpay coinbase revolut paystack flutterwave mercadopago "
     "cashfree chargebee recurly klarna airwallex gocardless venmo binance lemonsqueezy xendit paytm worldpay brex "
-    "payoneer phonepe payu midtrans"
+    "payoneer phonepe payu midtrans bybit okx kucoin bitfinex"
 )
 # These words have other meanings too, so they count only beside a noun of money.
 _PROVIDERS = f"{_BRANDS} square paddle wise plaid kraken alpaca dodo mercury ramp payment billing bank wallet"

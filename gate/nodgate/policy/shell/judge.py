@@ -8,7 +8,7 @@ from typing import NamedTuple
 from nodgate.masking.names import names_secret
 from nodgate.model.arguments import SEARCHERS
 from nodgate.policy import code, grounds
-from nodgate.policy.files import UNKNOWN_FOLDER, WILDCARD, FileJudge, Use
+from nodgate.policy.files import UNKNOWN_FOLDER, WILDCARD, FileJudge, Use, is_cache
 from nodgate.policy.knowledge import irreversible, paths, programs, read_only, secrets
 from nodgate.policy.reading import DOWNLOADED, SECRET, UNKNOWN, Reading, TooComplex, is_computed
 from nodgate.policy.shell import effects, embedded, inputs, shapes, syntax
@@ -48,6 +48,8 @@ class _Context(NamedTuple):
     # The commands before it in its pipeline.
     upstream: Pipeline = ()
     within: tuple[ShellCommand, ...] = ()
+    # On another machine or in a container, where no file is the caller's own.
+    is_elsewhere: bool = False
 
 
 class ShellJudge:
@@ -103,7 +105,8 @@ class ShellJudge:
                 key = (version.text, folders, stdin, upstream, version.scope, *version.words, *version.redirects)
                 if key not in judged:
                     judged.add(key)
-                    context = _Context(folders, outer.depth, stdin, outer.in_bulk, upstream, (*outer.within, version))
+                    within = (*outer.within, version)
+                    context = _Context(folders, outer.depth, stdin, outer.in_bulk, upstream, within, outer.is_elsewhere)
                     self._within_limits(version, context)
             pipeline.append(versions)
             if not programs.MOVES.isdisjoint(command.words[:2]):
@@ -268,6 +271,8 @@ class ShellJudge:
             return bool(call.operands) and not any(map(is_computed, call.arguments))
         if call.program not in ("rm", "rmdir") or context.in_bulk or self._moved_files:
             return False
+        if context.is_elsewhere and not all(map(is_cache, call.operands)):
+            return False
         paths = filter(None, call.operands)
         # Should `mktemp` fail, `$d/*` is all that there is.
         text = context.within[-1].text
@@ -312,7 +317,7 @@ class ShellJudge:
         unnamed = context.in_bulk or any(map(is_computed, call.operands))
         if call.program in programs.DELETES_OPERANDS and (unnamed or any(map(WILDCARD.search, call.operands))):
             self._reading.add(grounds.DELETES_FILES)
-        if call.program in ("rm", "unlink") and self._loses_file(call, context.folders):
+        if call.program in ("rm", "unlink") and (context.is_elsewhere or self._loses_file(call, context.folders)):
             self._reading.add(grounds.DELETES_FILES)
         if effects.checks_out_file(call, self._files):
             self._reading.add(grounds.DISCARDS_WORK)
@@ -345,9 +350,8 @@ class ShellJudge:
     def _inner(self, inner: Inner, context: _Context) -> bool:
         folders = (UNKNOWN_FOLDER,) if inner.elsewhere else context.folders
         folders = self._moved([inner.folder], folders) if inner.folder else folders
-        within = _Context(
-            folders, context.depth + 1, context.stdin, inner.in_bulk or context.in_bulk, (), context.within
-        )
+        in_bulk, is_elsewhere = inner.in_bulk or context.in_bulk, inner.elsewhere or context.is_elsewhere
+        within = _Context(folders, context.depth + 1, context.stdin, in_bulk, (), context.within, is_elsewhere)
         for path, access in inner.listing.used_by(posixpath.basename(inner.words[0])) if inner.listing else ():
             self._files.check(path, access, folders)
         if not inner.is_script:
