@@ -48,6 +48,8 @@ _BINDING = _COMPOUND | {"test_command"}
 _CONTROL_CHARACTER = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff]")
 # The grammar takes a line that starts with a backslash for more of the line before.
 _LEADING_BACKSLASH = re.compile(r"(?<!\\)\n(?=\\)")
+# The shell joins the lines before it looks at what follows a `$`, and the grammar does not.
+_SPLIT_EXPANSION = re.compile(r"\$(?:\\\n|\w++\\\n[\w\\])")
 _REDIRECT = re.compile(r"\d*(<<<|&>>?|>[>|&]?-?|<&?-?)(.*)", re.DOTALL)
 _DOWNLOADER = re.compile(rb"\b(?:curl|wget|fetch|https?|xh|nc)\s")
 _PLAIN_VARIABLE = re.compile(rb"\$\{\w+\}")
@@ -145,6 +147,8 @@ def commands(text: str, reading: Reading) -> Iterator[ShellCommand]:
         walk = _Walk(source, reading)
         if (failure := walk.whole_text(shown)) is not grounds.UNREADABLE:
             break
+    if not failure and _SPLIT_EXPANSION.search(text):
+        failure = grounds.UNREADABLE
     reading.add(failure)
     yield from walk.found
     if failure:

@@ -37,6 +37,9 @@ def inner_commands(call: Invocation, stdin: str | None, upstream: Pipeline) -> I
             given, words = _own_options(arguments[start:], wrapper)
             if program == "xargs" and words:
                 yield _fed(given, words, stdin, upstream)
+            elif program == "trap" and words:
+                # The other words name signals.
+                yield Inner(words[:1], is_script=True)
             elif words and not (program == "command" and given.keys() & {"-v", "-V"}):
                 yield _wrapped(program, given, words, wrapper, arguments[: -len(words)])
             elif program == "ssh" and stdin:
