@@ -20,6 +20,7 @@ from nodgate.model.arguments import (
     OTHER_FILES,
     PATCH_ARGUMENTS,
     PATH_ARGUMENTS,
+    PROJECT,
     SCRIPT_SUFFIXES,
     SEARCH_TOOLS,
     SEARCHERS,
@@ -127,7 +128,17 @@ def gather(arguments: Mapping[str, object], cwd: str | None = None, tool: str = 
     is_patch = commands[0].startswith("*** Begin Patch") and tool == "apply_patch"
     is_whole = is_patch or (is_whole and _were_looked_at(words, folders[0]))
     add_project(facts, start, is_whole=is_whole, may_write=not is_patch and (may_start or ">" in "".join(commands)))
+    if may_start and PROJECT in facts and not is_patch and _may_stage(words, facts):
+        from nodgate.client.secret_files import new_to_git
+
+        for path, fact in new_to_git(str(facts[PROJECT]["resolved"])).items():
+            facts[path] = facts.get(path, {}) | fact
     return facts
+
+
+def _may_stage(words: list[str], facts: Facts) -> bool:
+    texts = [" ".join(words), *(str(fact["text"]) for fact in facts.values() if "text" in fact)]
+    return any("git" in text and ("add" in text or "stash" in text) for text in texts)
 
 
 def _were_looked_at(words: list[str], start: str) -> bool:

@@ -89,9 +89,14 @@ def _files_of(folder: str) -> Iterator[str]:
             yield os.path.join(folder, "config")
         if folder == (folder := os.path.dirname(folder)):
             return
-    own = own if os.path.isdir(own) else os.path.join(folder, _path_in(own).removeprefix("gitdir: "))
+    own = repository_of(folder)
     yield os.path.join(own, "config.worktree")
     yield os.path.join(own, _path_in(os.path.join(own, "commondir")), "config")
+
+
+def repository_of(root: str) -> str:
+    own = os.path.join(root, ".git")
+    return own if os.path.isdir(own) else os.path.join(root, _path_in(own).removeprefix("gitdir: "))
 
 
 def _path_in(file: str) -> str:

@@ -1,6 +1,7 @@
 """The `project` mode passes only what stays in the project. The commands are only classified, never run."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -135,6 +136,13 @@ touch "$PWD/note"
 ASK = r"""
 env CI=1
 trap env EXIT
+trap 'touch note' EXIT; cd ..
+trap 'cd ..' DEBUG; touch note
+trap 'sh ok.sh' EXIT; git checkout other
+touch a; echo ${a:DATABASE}
+touch a; echo ${a[DATABASE]}
+touch a; [[ DATABASE -eq 1 ]]
+git stash -a; git stash show -p -u
 local
 set -x; : $GITHUB_TOKEN
 set -x; case $DATABASE_URL in a) echo a;; esac
@@ -452,6 +460,46 @@ def test_commands(passes):
 
 def test_commands_that_leave(passes):
     assert [line for line in ASK.strip().split("\n") if passes("Bash", {"command": line})] == []
+
+
+def test_git_takes_in_no_secret_file_unasked(passes, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (web := tmp_path / "shop/web").mkdir(parents=True)
+    (other := web.parent / "other").mkdir()
+    subprocess.run(["git", "init", "-q"], cwd=web.parent, check=True)
+    (web / ".env").write_text("KEY=made-up\n")
+    (web.parent / "save.sh").write_text("git add -A\n")
+    wide = ["git add -A && git diff --cached", "git add .", "git add -N web", "git add '*env'", "git stash -u"]
+    wide += ["cd other && git add --all", "git -C web add .", "sh save.sh"]
+    narrow = ["git add other", "git add -u", "git stash", "git commit -am a", "cd other && git add ."]
+
+    def passing():
+        return [each for each in wide + narrow if passes("Bash", {"command": each}, web.parent)]
+
+    assert passing() == narrow
+    assert not passes("Bash", {"command": "git add -A"}, other)
+    for ignoring in (web / ".gitignore", web.parent / ".gitignore", web.parent / ".git/info/exclude"):
+        ignoring.parent.mkdir(exist_ok=True)
+        ignoring.write_text(".env*\n!.env.example\n")
+        assert passing() == wide + narrow
+        ignoring.unlink()
+    subprocess.run(["git", "add", ".env"], cwd=web, check=True)
+    assert passing() == wide + narrow
+    (web.parent / ".env").write_text("KEY=made-up\n")
+    assert "git add ." not in passing()
+
+
+def test_a_traps_command_is_read_without_its_signals(rule):
+    command = "cp a ~/.ssh/authorized_keys"
+    assert rule("Bash", {"command": f"trap '{command}' EXIT INT"}).grounds == rule("Bash", {"command": command}).grounds
+    assert rule("Bash", {"command": "trap 'rm -rf __pycache__' EXIT"}).risk is Risk.ORDINARY
+
+
+@pytest.mark.parametrize("word", ["$PATH¦_SECRET", "$¦API_TOKEN", '"$¦(frobnicate)"', '"${PATH¦_SECRET}"', "$PATH¦¦_A"])
+def test_an_expansion_that_is_split_over_lines_does_not_pass(passes, word):
+    assert passes("Bash", {"command": "echo $PATH \\\n a"})
+    for start in ("", "touch a; "):
+        assert not passes("Bash", {"command": start + "echo " + word.replace("¦", "\\\n")})
 
 
 def test_a_link_is_found_after_any_number_of_words(passes, shop):

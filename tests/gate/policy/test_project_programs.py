@@ -97,6 +97,10 @@ open("tools/deep/note", "w")
 from pathlib import Path; (Path(__file__).parent / "deep" / "note").touch()
 print(open("tools/settings").read())
 open("tools/copy.py", "w")
+print(open("tools/sett\x69ngs").read())
+open("tools/de" "ep/note", "w")
+import argparse; p = argparse.ArgumentParser(); p.add_argument("fromfile_prefix_chars"); p.parse_args(["@"], p)
+import argparse; p = argparse.ArgumentParser(); a = p.parse_args(); b = a.parse_args(); b.unlink()
 # coding: utf-7\nprint(1)
 print(
 import json; print("{0.__globals__[codecs].sys.modules[os].environ}".format(json.dumps))
@@ -197,6 +201,7 @@ def test_the_ways_to_start_one(passes, shop):
         ("yaml.py", "import yaml"),
         # Which imports `re`.
         ("re.py", "import csv"),
+        ("org.py", "import copy"),
     ],
 )
 def test_a_file_beside_it_cannot_pass_for_an_installed_module(passes, shop, beside, text):

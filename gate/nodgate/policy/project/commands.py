@@ -9,7 +9,7 @@ from nodgate.model.arguments import MAX_PATH, is_glob
 from nodgate.model.call import FileFact
 from nodgate.model.recipes import imports, runs_tasks
 from nodgate.model.recipes.project import ON_PATH
-from nodgate.policy.files import UNKNOWN_FOLDER, Use
+from nodgate.policy.files import UNKNOWN_FOLDER, Use, is_within
 from nodgate.policy.knowledge import paths, programs, read_only, runners
 from nodgate.policy.knowledge.secret_paths import is_secret_path
 from nodgate.policy.project import idioms, known, services
@@ -60,6 +60,11 @@ class Commands:
     ) -> None:
         self._programs = Programs(places, facts, cwd)
         self._places, self._reading, self._cwd, self._assumed = places, reading, cwd, assumed
+        self._new_secrets = [
+            places.place(key, cwd)
+            for key, fact in facts.items()
+            if fact.withheld == "secret" and fact.is_ignored is False
+        ]
         self._found = found = reading.scripts or ScriptReading()
         # A program's launcher is part of the program, which is known by its name.
         self._scripts = [(file, own) for file, own in found.readings if not self._is_launcher(file)]
@@ -167,11 +172,8 @@ class Commands:
         elif folder and folder not in programs.SYSTEM_FOLDERS:
             return self._script(run.path, run)
         if run.is_wrapper and not _is_mise_task(run):
-            self._starts_tool |= call.program not in (*_SHELLS, "env", "time", "timeout", "trap")
+            self._starts_tool |= call.program not in (*_SHELLS, "env", "time", "timeout")
             return _wraps_plainly(run)
-        # `trap env EXIT` is read as one command, which would start `EXIT`.
-        if posixpath.basename(run.path).isupper() and not idioms.calls_function(run):
-            return False
         if call.program in known.ANY_WORDS or _is_shells_own(call) or idioms.calls_function(run):
             return True
         if call.program == "export":
@@ -372,6 +374,8 @@ class Commands:
             return False
         messages = call.values("-m", "--message") if verb in ("commit", "tag", "stash", "merge") else []
         named = [word for word in words[1:] if word not in messages]
+        if verb in ("add", "stash") and self._takes_new_secret(call, folders):
+            return False
         if verb in ("add", "commit"):
             # They write only to the repository, whatever they name. But a diff prints what is there.
             takes_secret = any(is_secret_path(self._places.place(word, each)) for word in named for each in folders)
@@ -379,6 +383,16 @@ class Commands:
         if verb == "init" and call.operands[1:] and not call.options:
             return all(self._places.may_change(path, folders) for path in call.operands[1:])
         return self._keeps_inside(named, folders)
+
+    def _takes_new_secret(self, git: Invocation, folders: tuple[str, ...]) -> bool:
+        """Whether a secret file gets into the repository without being named."""
+        verb, *named = git.operands
+        if verb == "stash":
+            return git.has("-a", "--all") or (bool(self._new_secrets) and git.has("-u", "--include-untracked"))
+        if not named or any(is_glob(word) or word.startswith(":") for word in named):
+            return bool(self._new_secrets) and git.given != {"-u"}
+        trees = {self._places.place(word, folder) for word in named for folder in folders}
+        return any(is_within(secret, tree) for secret in self._new_secrets for tree in trees)
 
 
 def _names_strategy(words: list[str]) -> bool:
@@ -405,7 +419,7 @@ def _runs_in_order(run: ProgramRun, reading: Reading) -> bool:
     """Whether it is in the call's own text, whose commands run as they stand and are judged in that order."""
     if len(run.within) != 1 or not (place := run.within[0].place) or place[1] != (reading.subject or "").encode():
         return False
-    return not re.search(rb"[(`]|\b(?:do|trap|function|mise)\b", place[1])
+    return not re.search(rb"[(`]|\b(?:do|function|mise)\b", place[1])
 
 
 def _is_mise_exec(run: ProgramRun) -> bool:

@@ -111,7 +111,7 @@ GIT_RUNS = (
 
 # What may stand between a wrapper and its command.
 WRAPPERS = re.compile(
-    r"time(?: -p)?|command|exec|nohup|env|nice(?: -n ?\d+)?|g?timeout [\d.]+[smh]?|trap|cross-env|python3? -m|python3?"
+    r"time(?: -p)?|command|exec|nohup|env|nice(?: -n ?\d+)?|g?timeout [\d.]+[smh]?|cross-env|python3? -m|python3?"
     r"|(?:npx|bunx)(?: -y| --yes| --no-install| --no)?|(?:npm|pnpm|yarn|bundle) exec(?: --)?|(?:yarn|pnpm|bun)(?: run)?"
     r"|(?:uv|poetry|pipenv|pdm|rye) run(?: --(?:frozen|locked|no-sync|quiet|dev|all-extras|(?:extra|group) \w+)| -q)*"
     r"|mise (?:exec|x) --|(?:sh|bash|zsh|dash)(?: -[leuc]+)+|xargs(?: -0| -r| -n ?\d+| -I ?\{\})*|php"

@@ -75,7 +75,7 @@ _ATTRIBUTES = words(
     "decode difference digest discard encode end endswith error exists extend fieldnames find findall finditer flush "
     "fromisoformat fromkeys fromtimestamp fullmatch get getvalue glob group groupdict groups hex hexdigest hour index "
     "insert intersection is_dir is_file isalnum isalpha isdigit islower isoformat isspace issubset isupper items "
-    "iterdir join keys ljust lower lstrip match minute month most_common name now parent parents parse_args partition "
+    "iterdir join keys ljust lower lstrip match minute month most_common name now parent parents partition "
     "parts pop popleft print_help read readline readlines relative_to remove removeprefix removesuffix resolve "
     "absolute reverse rfind rglob rjust rpartition rsplit rstrip search second setdefault sort span split splitlines "
     "start startswith stem strftime strip strptime sub suffix timestamp title today total_seconds union update upper "
@@ -111,14 +111,16 @@ def reach(text: str, file: str) -> Reach:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text)
-        return _Script(list(ast.walk(tree)), file).reach()
+        return _Script(list(ast.walk(tree)), text, file).reach()
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise Unrecognised from None
 
 
 class _Script:
-    def __init__(self, nodes: list[ast.AST], file: str) -> None:
+    def __init__(self, nodes: list[ast.AST], text: str, file: str) -> None:
         self._nodes, self._file, self._reach, self._steps = nodes, file, Reach([], []), 0
+        # The caller's side finds links by the names in the text, so a path must stand there as it is.
+        self._spelt = set(re.split("[\"']", text))
         self._bound = Counter(name for node in nodes for name in _bound_by(node))
         # What each imported name stands for, and the value of each name that is bound only once.
         self._imported: dict[str, str] = {}
@@ -191,8 +193,11 @@ class _Script:
 
     def _is_plain_attribute(self, node: ast.Attribute, call: ast.Call | None) -> bool:
         name = node.attr
-        match self._values.get(node.value.id) if isinstance(node.value, ast.Name) else None:
-            case ast.Call(ast.Attribute(attr="parse_args"), [], []):
+        if name == "parse_args":
+            # It sets any attribute of an object that it is given, and its result may have one of this name.
+            return call is not None and not (call.args or call.keywords) and self._is_parser(node.value)
+        match self._value(node.value):
+            case ast.Call(ast.Attribute(attr="parse_args")):
                 return not name.startswith("_")
         if name in _ATTRIBUTES or call is None:
             return name in _ATTRIBUTES
@@ -204,6 +209,13 @@ class _Script:
             return is_spelt_out and len(call.args) != 1 and not any(isinstance(each, ast.Starred) for each in call.args)
         text = node.value.value if isinstance(node.value, ast.Constant) else None
         return name == "format" and isinstance(text, str) and bool(_PLAIN_FORMAT.fullmatch(text))
+
+    def _value(self, node: ast.expr) -> ast.expr | None:
+        return self._values.get(node.id) if isinstance(node, ast.Name) else None
+
+    def _is_parser(self, node: ast.expr) -> bool:
+        value = self._value(node)
+        return isinstance(value, ast.Call) and self._dotted(value.func) == "argparse.ArgumentParser"
 
     def _opens(self, path: ast.expr, rest: list[ast.expr], call: ast.Call, function: str | None) -> bool:
         modes = [*rest[:1], *(each.value for each in call.keywords if each.arg in ("mode", None))]
@@ -221,7 +233,7 @@ class _Script:
         if self._steps > _MAX_STEPS:
             raise Unrecognised
         match node:
-            case ast.Constant(str(text)) if len(text) <= MAX_PATH:
+            case ast.Constant(str(text)) if len(text) <= MAX_PATH and text in self._spelt:
                 return text
             case ast.Name("__file__"):
                 return self._file

@@ -12,6 +12,11 @@ from nodgate.policy.reading import Reading
 _PLAIN_NAME = re.compile(read_only.PLAIN_VARIABLE)
 # Without these, each command runs only after those before it have.
 _BRANCHES = re.compile(r"[;\n(`!]|\|\||(?<![&>])&(?!&)|\| *export")
+# In a subscript, an offset or a comparison of numbers, a name needs no `$`, and an error prints its value.
+_BARE_NAME = re.compile(
+    rb"\$\{#?\w++(?:\[[^]\n]{0,80}?|:(?![-=+?])[^}\n]{0,80}?)(?<![\w${])[A-Z]"
+    rb"|\[\[[^]\n]{0,200}?(?:(?<![\w${])[A-Z]\w*+[\"']? +-(?:eq|ne|[lg][te]) | -(?:eq|ne|[lg][te]) +[\"']?[A-Z])"
+)
 
 
 def is_plain_assignment(word: str) -> bool:
@@ -21,6 +26,9 @@ def is_plain_assignment(word: str) -> bool:
 
 def takes_from_environment(reading: Reading, scripts: list[Reading]) -> bool:
     """Whether it may expand a variable that it has not set, but for those known to hold no secret."""
+    sources = {command.place[1] for each in (reading, *scripts) for command in each.commands if command.place}
+    if any(map(_BARE_NAME.search, sources)):
+        return True
     wanted = {name for own in scripts for name in _unset(own)}
     return bool(_unset(reading)) or bool(wanted and wanted - _given_to_scripts(reading))
 
