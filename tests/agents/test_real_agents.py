@@ -49,8 +49,7 @@ def test_from_connect_to_the_end_of_a_job_with_no_prompt_at_the_terminal(new_age
     agent = new_agent
     assert "A test call went through the hook to the service, and passed." in agent.connect()
     (agent.project / "Makefile").write_text("test:\n\tpython3 check.py\n")
-    (agent.project / "check.py").write_text("from edits import TEXT\nopen('tested', 'w').write(TEXT)\n")
-    (agent.project / "edits.py").write_text("TEXT = open('a.txt').read()\n")
+    (agent.project / "check.py").write_text("text = open('a.txt').read()\nopen('tested', 'w').write(text)\n")
     (agent.project / "records").mkdir()
     (agent.project / "records/one").write_text("kept")
     agent.run("git", "init", "--quiet", "--bare", remote := agent.project / "remote.git")
