@@ -18,7 +18,6 @@ from nodgate.policy.grounds import Action, Finding, Ground, Level, Ruling
 from nodgate.policy.knowledge import tools
 from nodgate.policy.knowledge.tools import COMMAND_LINES, Kind
 from nodgate.policy.profiles import Profile, editable_arguments, profile
-from nodgate.policy.project.calls import stays_in_project
 from nodgate.policy.reading import Reading
 from nodgate.policy.rules.expressions import Circumstances, Masked
 from nodgate.policy.rules.rulebook import Demand, Matching, Rulebook, Unchecked
@@ -262,8 +261,12 @@ class Policy:
             return None
         if call.mode is PermissionMode.ALWAYS_ALLOW:
             return Action.ALLOW, Reason.MODE_ALLOWED, grounds.ALWAYS_ALLOW
-        if call.mode is PermissionMode.PROJECT and stays_in_project(call, tool, reading, self._masker, self._host):
-            return Action.ALLOW, Reason.MODE_ALLOWED, grounds.IN_PROJECT
+        if call.mode is PermissionMode.PROJECT:
+            # Only a service with a coding agent needs these tables.
+            from nodgate.policy.project.calls import stays_in_project
+
+            if stays_in_project(call, tool, reading, self._masker, self._host):
+                return Action.ALLOW, Reason.MODE_ALLOWED, grounds.IN_PROJECT
         if call.skill in allow_list.skills:
             return Action.ALLOW, Reason.LIST_ALLOWED, grounds.LISTED_SKILL
         if _is_listed(call, tool, reading, allow_list):

@@ -40,6 +40,8 @@ _LUA = Path(__file__).with_name("lua")
 _INCLUDE = re.compile(r"^--include (\w+)\n", re.MULTILINE)
 _UNCONFIRMED = re.compile(r"^--unconfirmed \S", re.MULTILINE)
 _PERIODIC = re.compile(r"^--periodic$", re.MULTILINE)
+# A fifth of each script, which Redis and this process would both keep. Its line stays, for errors to count by.
+_COMMENT = re.compile(r"^ *--.*", re.MULTILINE)
 _AFTER_FLAGS = re.compile(r"\A(#!.*\n)?")
 
 PREFIX = f"{{nodgate}}:{primary.FORMAT}:"
@@ -68,17 +70,17 @@ def read_script(script: str | Path, /, **constants: int | str) -> LuaScript:
     """One of the gate's by its name, or a feature's own by its path."""
     text = _expanded(_LUA / f"{script}.lua" if isinstance(script, str) else script)
     head = "".join(f"local {name} = {value!r}\n" for name, value in constants.items()) + _part("prelude")
-    source = _AFTER_FLAGS.sub(lambda flags: flags[0] + head, text).encode()
+    source = _COMMENT.sub("", _AFTER_FLAGS.sub(lambda flags: flags[0] + head, text)).encode()
     return LuaScript(
         source, hashlib.sha1(source).hexdigest(), not _UNCONFIRMED.search(text), bool(_PERIODIC.search(text))
     )
 
 
-@functools.cache
 def _expanded(file: Path) -> str:
     return _INCLUDE.sub(lambda line: _part(line[1]), file.read_text("utf-8"))
 
 
+@functools.cache
 def _part(name: str) -> str:
     return _expanded(_LUA / "parts" / f"{name}.lua")
 

@@ -52,8 +52,9 @@ def words(text: str) -> frozenset[str]:
 def by_program(*tables: dict[str, str]) -> dict[str, frozenset[str]]:
     merged: dict[str, frozenset[str]] = {}
     for programs, text in (item for table in tables for item in table.items()):
+        shared = words(text)
         for program in programs.split("|"):
-            merged[program] = merged.get(program, frozenset()) | words(text)
+            merged[program] = merged[program] | shared if program in merged else shared
     return merged
 
 
