@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from playwright.async_api import expect
 
+from tests.adapters.web.console.finance import LARGE_ACCOUNTS, TEAM
 from tests.loopback.browser import PHONE, button, go_to, sign_in
 from tests.loopback.service import NODGATE, READER_TOKEN
 
@@ -14,19 +15,8 @@ pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 SERVICE_SETTINGS = {
     "tools": {"wipe_album": {"editable": "amount"}},
-    "people": {"al": {"console": ["alice"], "telegram": 1776}, "bo": {"telegram": 1777}},
-    "im_approval": {"approver_ids": {"telegram": [1776]}},
-    "teams": {"finance": {"members": ["al", "bo"]}},
-    "rules": [
-        {
-            "name": "large",
-            "tool": "close_account",
-            "when": "args.size > 5",
-            "then": "approve",
-            "team": "finance",
-            "quorum": 2,
-        },
-    ],
+    **TEAM,
+    "rules": [LARGE_ACCOUNTS],
 }
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b></pre>"
 

@@ -8,24 +8,16 @@ import time
 import pytest
 from playwright.async_api import expect
 
+from tests.adapters.web.console.finance import LARGE_ACCOUNTS, TEAM
 from tests.loopback.browser import PHONE, button, cut_off, go_to, sign_in
 from tests.loopback.service import NODGATE, READER_TOKEN
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 SERVICE_SETTINGS = {
-    "people": {"al": {"console": ["alice"], "telegram": 1776}, "bo": {"telegram": 1777}},
-    "im_approval": {"approver_ids": {"telegram": [1776]}},
-    "teams": {"finance": {"members": ["al", "bo"]}},
+    **TEAM,
     "rules": [
-        {
-            "name": "large",
-            "tool": "close_account",
-            "when": "args.size > 5",
-            "then": "approve",
-            "team": "finance",
-            "quorum": 2,
-        },
+        LARGE_ACCOUNTS,
         {
             "name": "small",
             "tool": "add_stars",
